@@ -1,0 +1,1 @@
+"""What follows from a fit: criteria, tests, standard errors, diagnostics and checks."""

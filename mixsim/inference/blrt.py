@@ -1,0 +1,165 @@
+"""The bootstrap likelihood ratio test of K against K + 1 components."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from mixsim.arrays import Floats, derive_seed
+from mixsim.errors import InputError
+from mixsim.inference.bootstrap import Bootstrap, Draws, check_draws, refuse_weights
+from mixsim.mixture.batch import canonical_batch
+from mixsim.mixture.fit import Estimate
+from mixsim.mixture.search import levels
+from mixsim.mixture.settings import Search
+
+StopReason = Literal["all_draws", "early_rejection", "early_non_rejection"]
+Progress = Callable[[int, int], None]  # called with K0 and a number of draws just finished
+TIE_TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class TestPlan:
+    """How many draws to make.
+
+    With `early_stop`, the test is the anytime-valid Besag-Clifford one: it ends at the
+    `exceedances`-th draw as large as the observed statistic, or as soon as it can reject.
+    """
+
+    draws: int = 999
+    alpha: float = 0.05
+    early_stop: bool = False
+    exceedances: int = 5
+
+    def __post_init__(self) -> None:
+        check_draws(self.draws)
+        if not 0 < self.alpha < 1:
+            raise InputError(f"alpha is {self.alpha}. Give a level between 0 and 1, such as 0.05.")
+        if self.exceedances < 1:
+            raise InputError(f"exceedances is {self.exceedances}. Give 1 or more.")
+        if not self.rejects(1 / (self.draws + 1)):
+            raise InputError(
+                f"With {self.draws} draws the p-value is at least {1 / (self.draws + 1):.3g}, so "
+                f"the test could never reject at alpha = {self.alpha:g}. "
+                f"Use at least {math.ceil(1 / self.alpha - 1 - 1e-9)} draws."
+            )
+
+    def rejects(self, p_value: float) -> bool:
+        return p_value <= self.alpha * (1 + 1e-12)
+
+    @property
+    def horizon(self) -> int:
+        """The early rule rejects once this many draws have fallen short of the statistic."""
+        return math.ceil(self.exceedances / self.alpha - 1e-9) - self.exceedances
+
+
+@dataclass(frozen=True, eq=False)
+class Test:
+    """One test. `null` holds every draw's statistic, NaN for a draw that failed."""
+
+    k0: int
+    statistic: float
+    p_value: float
+    rejected: bool
+    stop_reason: StopReason
+    null: Floats = field(repr=False)
+
+    @property
+    def k1(self) -> int:
+        return self.k0 + 1
+
+    @property
+    def draws(self) -> int:
+        return self.null.size
+
+    @property
+    def failed_draws(self) -> int:
+        return int(np.isnan(self.null).sum())
+
+
+def sequential_test(
+    fits: Iterable[Estimate],
+    search: Search,
+    plan: TestPlan,
+    seed: int,
+    jobs: int | None = 1,
+    progress: Progress | None = None,
+) -> tuple[Test, ...]:
+    """Test K against K + 1 from K = 1, until the first non-rejection or the last fit.
+
+    `fits` must come from `fit_path` or `fit_in_turn` with the same `search`: the test is valid
+    because the data and the draws get the same effort.
+    """
+    tests: list[Test] = []
+    for null, alternative in pairwise(fits):
+        if alternative.status == "not_fitted":
+            break
+        tests.append(one_test(null, alternative, search, plan, seed, jobs, progress))
+        if not tests[-1].rejected:
+            break
+    return tuple(tests)
+
+
+def selected_k(tests: Iterable[Test]) -> int:
+    """The first K not rejected. If the last test rejected, the true K may be larger still."""
+    return 1 + sum(test.rejected for test in tests)
+
+
+def one_test(
+    null: Estimate,
+    alternative: Estimate,
+    search: Search,
+    plan: TestPlan,
+    seed: int,
+    jobs: int | None = 1,
+    progress: Progress | None = None,
+) -> Test:
+    refuse_weights(null.sample)
+    statistic = 2 * (alternative.loglik - null.loglik)
+    x = null.sample.x[canonical_batch(null.sample)[1]]
+    bootstrap = Bootstrap(null.require_mixture(), x, derive_seed(seed, "blrt", null.k))
+
+    def statistics(draws: Draws) -> Floats:
+        *_, smaller, larger = levels(draws.batch, alternative.k, search, draws.seeds)
+        return 2 * (larger.logliks - smaller.logliks)
+
+    def simulate(numbers: range) -> Floats:
+        parts = []
+        for part in bootstrap.map(statistics, numbers, jobs):
+            parts.append(part)
+            if progress:
+                progress(null.k, part.size)
+        return np.concatenate(parts)
+
+    return Test(null.k, statistic, *decide(statistic, simulate, plan))
+
+
+def decide(
+    statistic: float, simulate: Callable[[range], Floats], plan: TestPlan
+) -> tuple[float, bool, StopReason, Floats]:
+    """Return the p-value, the decision, why the drawing stopped, and the draws."""
+    # Where B could run out before the early rule decides, all B are as cheap and waste no power.
+    if not plan.early_stop or plan.horizon + plan.exceedances > plan.draws:
+        null = simulate(range(plan.draws))
+        p_value = (1 + int(_exceeds(null, statistic).sum())) / (plan.draws + 1)
+        return p_value, plan.rejects(p_value), "all_draws", null
+    null, above = np.empty(0), 0
+    while above < plan.exceedances and null.size - above < plan.horizon:
+        # Batches grow, to save calls. The test ends where drawing one at a time would end it.
+        count = min(max(plan.exceedances - above, null.size // 2), plan.horizon - null.size + above)
+        null = np.append(null, simulate(range(null.size, null.size + count)))
+        exceeding = np.flatnonzero(_exceeds(null, statistic))[: plan.exceedances]
+        above = exceeding.size
+        if above == plan.exceedances:
+            null = null[: exceeding[-1] + 1]
+    p_value = plan.exceedances / (null.size + plan.exceedances - above)
+    rejected = plan.rejects(p_value)
+    return p_value, rejected, "early_rejection" if rejected else "early_non_rejection", null
+
+
+def _exceeds(null: Floats, statistic: float) -> np.ndarray:
+    """A failed draw counts as exceeding, against rejection."""
+    return ~(null < statistic - TIE_TOLERANCE)

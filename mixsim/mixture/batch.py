@@ -1,0 +1,139 @@
+"""Data in the kernel's form: an orthonormal design, and y as standardised least-squares residuals.
+
+That removes units and offsets, and makes the one-component fit the zero line with variance one. A
+batch holds any number of responses at the same covariates.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mixsim.arrays import Floats, Integers
+from mixsim.errors import InputError
+from mixsim.mixture.parameters import Mixture, Sample
+from mixsim.mixture.step import MASS, RESPONSE, TIE, VARIANCE, WEIGHT, WIDE
+
+ROUNDING = 16 * np.finfo(float).eps  # residuals this small, relative to y, are rounding error
+LEAST_SIGMA = 1e-9  # relative to that of least squares; below it a component has collapsed
+
+
+class UnfittableError(InputError):
+    """The data do not determine even one regression line with a positive variance."""
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """x = columns.T @ triangle, where the (p, n) columns are orthogonal with mean square one."""
+
+    columns: Floats
+    triangle: Floats
+    weights: Floats | None
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    tables: Floats  # (responses, p + 3, padded n), as step.py describes
+    n: int
+    weighted: bool
+    variance_floor: float
+    triangle: Floats
+    centres: Floats  # (responses, p): least-squares coefficients in the orthonormal basis
+    scales: Floats  # (responses,): least-squares sigmas
+
+    @property
+    def p(self) -> int:
+        return len(self.triangle)
+
+    def to_mixture(self, response: int, theta: Floats) -> Mixture:
+        p, scale = self.p, self.scales[response]
+        lines = np.linalg.solve(self.triangle, (self.centres[response] + scale * theta[:, :p]).T)
+        return Mixture(theta[:, p + WEIGHT], lines.T, scale * np.sqrt(theta[:, p + VARIANCE]))
+
+    def to_thetas(self, mixture: Mixture) -> Floats:
+        """Return the mixture as each response sees it: (responses, K, p + 2)."""
+        p, scales = self.p, self.scales[:, None]
+        thetas = np.empty((len(scales), mixture.k, p + 2))
+        lines = mixture.coefficients @ self.triangle.T - self.centres[:, None]
+        thetas[..., :p] = lines / scales[..., None]
+        thetas[..., p + WEIGHT] = mixture.weights
+        thetas[..., p + VARIANCE] = (mixture.sigmas / scales) ** 2
+        return thetas
+
+    def to_logliks(self, standardised: Floats) -> Floats:
+        return standardised - self.n * np.log(self.scales)
+
+    def only(self, response: int) -> "Batch":
+        one = slice(response, response + 1)
+        return replace(
+            self, tables=self.tables[one], centres=self.centres[one], scales=self.scales[one]
+        )
+
+
+def orthonormalise(x: Floats, weights: Floats | None = None) -> Basis:
+    n, p = x.shape
+    if n <= p:
+        raise UnfittableError(
+            f"{n} rows cannot determine {p} coefficients and a variance. "
+            "Add rows, or use fewer terms."
+        )
+    root = np.ones(n) if weights is None else np.sqrt(weights)
+    q, r = np.linalg.qr(x * root[:, None])
+    if (np.abs(r.diagonal()) <= 1e-13 * np.sqrt((r**2).sum(axis=0))).any():
+        raise UnfittableError("A covariate is constant, or a sum of others. Leave it out.")
+    factors = np.sign(r.diagonal()) * np.sqrt(n)
+    columns = np.ascontiguousarray(q.T * factors[:, None] / root)
+    return Basis(columns, r / factors[:, None], weights)
+
+
+def empty_tables(responses: int, p: int, n: int) -> Floats:
+    return np.zeros((responses, p + 3, -(-n // WIDE) * WIDE))
+
+
+def standardise(basis: Basis, responses: Floats) -> Batch:
+    """Build the batch for `responses`, of shape (count, n), leaving the rows in their order."""
+    p, n = basis.columns.shape
+    mass = np.ones(n) if basis.weights is None else basis.weights
+    # einsum, not BLAS: a response's result must not depend on how many share its batch.
+    centres = np.einsum("bi,ai->ba", responses * mass, basis.columns) / n
+    residuals = responses - np.einsum("ba,ai->bi", centres, basis.columns)
+    leftover = np.einsum("bi,ai->ba", residuals * mass, basis.columns) / n  # of a large offset
+    residuals -= np.einsum("ba,ai->bi", leftover, basis.columns)
+    scales = np.sqrt((residuals**2 * mass).sum(axis=1) / n)
+    noise = ROUNDING * np.abs(responses).max(axis=1)
+    if not (scales > noise).all():
+        raise UnfittableError(
+            "The response is constant or lies exactly on one line, so there is no spread to "
+            "explain. Check that the formula names the right columns."
+        )
+    tables = empty_tables(len(responses), p, n)
+    tables[:, :p, :n] = basis.columns
+    tables[:, p + RESPONSE, :n] = residuals / scales[:, None]
+    tables[:, p + MASS, :n] = mass
+    floor = max(LEAST_SIGMA, float((noise / scales).max())) ** 2
+    weighted = basis.weights is not None
+    return Batch(tables, n, weighted, floor, basis.triangle, centres + leftover, scales)
+
+
+def canonical_batch(sample: Sample) -> tuple[Batch, Integers]:
+    """Return the batch of one data set, and the canonical order in which it holds the rows.
+
+    The order follows from residuals and leverages, which sorting the file, or changing its units,
+    leaves alone. They are rounded so that rounding error does not decide between equal ones.
+    """
+    batch = standardise(orthonormalise(sample.x, sample.weights), sample.y[None])
+    p, n = sample.p, sample.n
+    table = batch.tables[0, :, :n]
+    table[p + TIE] = _tie_numbers(sample.y)
+    residuals = table[p + RESPONSE]
+    generic = np.sqrt(np.arange(2, p + 4)) @ table[: p + 2]  # tells any two different rows apart
+    leverages = np.einsum("ai,ai->i", table[:p], table[:p])
+    order = np.lexsort((generic, leverages.round(8), np.abs(residuals).round(8)))
+    for variable in table:
+        variable[:] = variable[order]
+    return batch, order
+
+
+def _tie_numbers(y: Floats) -> Integers:
+    """Number the values that occur more than once from 1; the others get 0."""
+    _, inverse, counts = np.unique(y, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts > 1) * (counts > 1))[inverse]

@@ -1,0 +1,135 @@
+"""Maximum-likelihood fits of one data set."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from mixsim.arrays import Floats
+from mixsim.errors import InputError
+from mixsim.mixture.batch import Batch, canonical_batch
+from mixsim.mixture.climb import CONVERGED, LOGLIK, VERDICT
+from mixsim.mixture.guard import DEGENERATE
+from mixsim.mixture.parameters import Mixture, Sample, count_parameters
+from mixsim.mixture.search import Level, climb_from, fits_in, full_effort, levels
+from mixsim.mixture.settings import MAX_K, Search
+
+Status = Literal["ok", "redundant", "not_fitted", "failed"]
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """The fit of one K. Only the status `ok` has a mixture, sorted by decreasing weight.
+
+    redundant: no acceptable maximum beat K - 1, whose log-likelihood this keeps.
+    not_fitted: there are too few rows for K components.
+    failed: the data determine no fit at all.
+    """
+
+    k: int
+    status: Status
+    loglik: float  # NaN if there is none
+    n_params: int
+    mixture: Mixture | None
+    sample: Sample = field(repr=False)
+    converged: bool = False
+    starts: int = 0
+    starts_reached: int = 0
+    rejected_loglik: float | None = None  # a higher maximum that the guard turned down
+
+    @property
+    def n(self) -> int:
+        return self.sample.n
+
+    @cached_property
+    def posterior(self) -> Floats:
+        """The (n, K) probability that each row came from each component."""
+        return self.require_mixture().posterior(self.sample.x, self.sample.y)
+
+    def require_mixture(self) -> Mixture:
+        if self.mixture is None:
+            reason = {
+                "redundant": f"no acceptable fit beats the one with K = {self.k - 1}",
+                "not_fitted": f"{self.n} rows are too few for it",
+                "failed": "a component collapsed",
+            }[self.status]
+            raise InputError(f"K = {self.k} has no parameters: {reason}. Use a smaller K.")
+        return self.mixture
+
+
+def fit_path(
+    sample: Sample, k_max: int, search: Search, seed: int, jobs: int | None = 1
+) -> tuple[Estimate, ...]:
+    """Fit K = 1..k_max. Raises UnfittableError if not even one line can be fitted."""
+    return tuple(fit_in_turn(sample, k_max, search, seed, jobs))
+
+
+def fit_in_turn(
+    sample: Sample, k_max: int, search: Search, seed: int, jobs: int | None = 1
+) -> Iterator[Estimate]:
+    """Like `fit_path`, but each K is fitted only when it is asked for."""
+    if not 1 <= k_max <= MAX_K:
+        raise InputError(f"K is {k_max}. Give a number from 1 to {MAX_K}.")
+    batch, _ = canonical_batch(sample)
+    fits = levels(batch, k_max, search, [seed], jobs)
+    for k in range(1, k_max + 1):
+        if fits_in(sample.n, k, sample.p, search):
+            yield _estimate(sample, batch, next(fits), search)
+        else:
+            n_params = count_parameters(k, sample.p, search.equal_variance)
+            yield Estimate(k, "not_fitted", np.nan, n_params, None, sample)
+
+
+def _estimate(sample: Sample, batch: Batch, level: Level, search: Search) -> Estimate:
+    k, improved = level.thetas.shape[1], bool(level.improved[0])
+    loglik, rejected = batch.to_logliks(np.append(level.logliks, level.rejected)).tolist()
+    return Estimate(
+        k=k,
+        status="ok" if improved else "redundant",
+        loglik=loglik,
+        n_params=count_parameters(k, sample.p, search.equal_variance),
+        mixture=batch.to_mixture(0, level.thetas[0]).by_weight() if improved else None,
+        sample=sample,
+        converged=bool(level.converged[0]),
+        starts=search.starts if k > 1 else 1,
+        starts_reached=int(level.reached[0]),
+        rejected_loglik=rejected if rejected > loglik else None,
+    )
+
+
+def fit_from(sample: Sample, start: Mixture, search: Search) -> Estimate:
+    """Run EM from `start` alone. A spurious maximum is kept, since it is the one asked for."""
+    _check_start(start, sample.p, search)
+    batch, _ = canonical_batch(sample)
+    climbs = climb_from(
+        batch, batch.to_thetas(start)[:, None], search, full_effort(batch.n, search)
+    )
+    outcome = climbs.outcomes[0, 0]
+    n_params = count_parameters(start.k, sample.p, search.equal_variance)
+    if outcome[VERDICT] == DEGENERATE:
+        return Estimate(start.k, "failed", np.nan, n_params, None, sample, starts=1)
+    return Estimate(
+        k=start.k,
+        status="ok",
+        loglik=batch.to_logliks(outcome[LOGLIK]).item(),
+        n_params=n_params,
+        mixture=batch.to_mixture(0, climbs.thetas[0, 0]).by_weight(),
+        sample=sample,
+        converged=bool(outcome[CONVERGED]),
+        starts=1,
+        starts_reached=1,
+    )
+
+
+def _check_start(start: Mixture, p: int, search: Search) -> None:
+    if start.coefficients.shape[1] != p or not 1 <= start.k <= MAX_K:
+        raise InputError(f"start needs 1 to {MAX_K} components, with {p} coefficients each.")
+    finite = np.isfinite(start.coefficients).all() and np.isfinite(start.sigmas).all()
+    if not (finite and (start.sigmas > 0).all() and (start.weights > 0).all()):
+        raise InputError("start needs finite coefficients, and positive weights and sigmas.")
+    if abs(start.weights.sum() - 1) > 1e-6:
+        raise InputError(f"The weights in start sum to {start.weights.sum():g}. Make that 1.")
+    if search.equal_variance and np.ptp(start.sigmas) > 1e-6 * start.sigmas[0]:
+        raise InputError("With equal variances, give start the same sigma in every component.")

@@ -1,0 +1,50 @@
+"""How the kernels are compiled and cached."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import event
+
+KERNEL_FILES = ("jit", "lanes", "step", "climb", "guard", "starts")
+# No fastmath: NaN must stay visible. No reference counts (`_nrt`): kernels never allocate.
+OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+SOURCE_DIGEST = hashlib.sha256(
+    b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in KERNEL_FILES)
+).hexdigest()[:12]
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that only other compiled functions call."""
+    return numba.njit(**OPTIONS, no_cpython_wrapper=True)(function)
+
+
+def entry_point(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls, and cache it on disk where that is possible."""
+    # Numba watches only the function's own file, so the cache's name carries all the others.
+    function.__qualname__ += f"_{SOURCE_DIGEST}"
+    dispatcher = numba.njit(**OPTIONS)(function)
+    with suppress(RuntimeError):  # raised when no cache folder is writable
+        dispatcher.enable_caching()
+    return dispatcher
+
+
+class _CompileNotice(event.Listener):
+    """Explains the pause on a first run. Loading from the cache raises no event."""
+
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].__module__.startswith(__package__):
+            self.given = True
+            logging.getLogger(__name__).info("Compiling the engine; only a first run does this.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,1 @@
+"""Simulation studies: configs, replications, the store, the runner and summaries."""

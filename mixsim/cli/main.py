@@ -1,0 +1,63 @@
+"""The `mixsim` command: finds the subcommand, and turns failures into exit statuses."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from mixsim.cli.output import messages_to_stderr
+from mixsim.errors import InputError
+from mixsim.version import __version__
+
+FAILURE, MISTAKE, INTERRUPTED = 1, 2, 130
+# Each command and the module that defines it, in the order of --help.
+COMMANDS = {
+    "fit": "fitting",
+    "blrt": "testing",
+    "check": "checking",
+    "diagnose": "diagnosing",
+    "run": "studies",
+    "plan": "planning",
+    "report": "reporting",
+    "init": "studies",
+    "simulate": "studies",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return getattr(import_module(f"mixsim.cli.{COMMANDS[cmd_name]}"), cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with messages_to_stderr():
+                return super().invoke(ctx)
+        except InputError as error:
+            message, status = f"Error: {error}", MISTAKE
+        except BrokenPipeError:
+            raise  # as after `| head`; click ends quietly
+        except OSError as error:
+            message, status = f"Error: {error}", FAILURE
+        except MemoryError:
+            message, status = "Error: out of memory. Use fewer rows, or fewer --jobs.", FAILURE
+        except KeyboardInterrupt:
+            message, status = "\nInterrupted.", INTERRUPTED
+        click.echo(message, err=True)
+        ctx.exit(status)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="mixsim")
+def main() -> None:
+    """How many components? Model selection for mixtures of Gaussian linear regressions.
+
+    \b
+    Examples:
+      mixsim fit data.csv --formula "y ~ x"
+      mixsim run model1
+    """

@@ -1,0 +1,115 @@
+"""Options that mean the same in every command. One that is not given arrives as None."""
+
+import functools
+import logging
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mixsim.cli.output import LOGGER
+from mixsim.mixture.settings import DEEP_STARTS, DEFAULT_SEED, STARTS, Guard
+
+Command = Callable[..., Any]
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """Keep the options that the user gave, so that the others take the library's defaults."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _silence(ctx: click.Context, parameter: click.Parameter, value: bool) -> bool:
+    if value:
+        LOGGER.setLevel(logging.WARNING)
+    return value
+
+
+def _parse_guard(
+    ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...]
+) -> dict[str, float] | None:
+    """Return the named fields of `Guard`, with their values."""
+    names = [field.name for field in fields(Guard)]
+    changes = {}
+    for setting in (part.strip() for value in values for part in value.split(",")):
+        name, _, number = ("small=0" if setting == "off" else setting).partition("=")
+        if name.strip() not in names or not number:
+            raise click.BadParameter(
+                f"{setting!r} is neither off nor NAME=NUMBER. The names are {', '.join(names)}."
+            )
+        changes[name.strip()] = click.FLOAT.convert(number, parameter, ctx)
+    return changes or None
+
+
+out = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Folder for the output. Default: results for a config, none for a data file.",
+)
+n = click.option("-n", type=int, metavar="N", help="Sample size.")
+seed = click.option(
+    "--seed", type=int, help=f"Random seed. Default: the config's, or {DEFAULT_SEED}."
+)
+k_max = click.option("--k-max", type=int, help="Largest K to try. Default: the config's, or 5.")
+starts = click.option(
+    "--starts",
+    type=int,
+    help=f"EM starts per K. Default: {DEEP_STARTS} to fit a data file, {STARTS} where data sets "
+    "are simulated.",
+)
+equal_variance = click.option(
+    "--equal-variance/--free-variance",
+    default=None,
+    help="One sigma for all components, or one each (the default).",
+)
+guard = click.option(
+    "--guard",
+    multiple=True,
+    callback=_parse_guard,
+    metavar="NAME=NUMBER,...",
+    help="Adjust the guard against spurious maxima, or turn it off. Default: "
+    + ", ".join(f"{field.name}={field.default:g}" for field in fields(Guard))
+    + ".",
+)
+replications = click.option("--replications", type=int, help="Data sets per sample size.")
+draws = click.option("-B", "--draws", type=int, help="Number of bootstrap draws.")
+alpha = click.option(
+    "--alpha", type=float, help="Level of the test. Default: the config's, or 0.05."
+)
+jobs = click.option(
+    "--jobs", type=click.IntRange(min=1), help="Threads to use. Default: every usable core."
+)
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+quiet = click.option(
+    "--quiet", is_flag=True, callback=_silence, help="Show no progress and no messages."
+)
+formula = click.option("--formula", help='The regression in each component, such as "y ~ x".')
+weights = click.option("--weights", metavar="COLUMN", help="A column of survey weights.")
+
+_READING = {
+    "separator": click.option("--separator", help="Character between a text file's columns."),
+    "decimal": click.option("--decimal", help="Decimal mark: . or ,"),
+    "encoding": click.option("--encoding", help="A text file's encoding, such as cp1252."),
+    "sheet": click.option("--sheet", help="The sheet of a workbook."),
+    "header_row": click.option(
+        "--header-row", type=click.IntRange(min=1), help="The row of column names, from 1."
+    ),
+}
+
+
+def read_options(command: Command) -> Command:
+    """Add the options for reading a data file. The command gets them as `read`, a ReadOptions."""
+
+    @functools.wraps(command)
+    def gathered(*arguments: Any, **options: Any) -> Any:
+        from mixsim.inputs.tables import ReadOptions
+
+        read = ReadOptions(**{name: options.pop(name) for name in _READING})
+        return command(*arguments, read=read, **options)
+
+    for option in reversed(_READING.values()):
+        gathered = option(gathered)
+    return gathered

@@ -1,0 +1,59 @@
+"""Results go to standard output; progress and messages go to standard error."""
+
+import json
+import logging
+import math
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+LOGGER = logging.getLogger("mixsim")
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(self.format(record), file=sys.stderr)  # above any progress bar, not through it
+
+
+@contextmanager
+def messages_to_stderr() -> Iterator[None]:
+    """Show the package's log while a command runs. --quiet then raises the level."""
+    handler, level = _Messages(), LOGGER.level
+    LOGGER.addHandler(handler)
+    LOGGER.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        LOGGER.removeHandler(handler)
+        LOGGER.setLevel(level)
+
+
+def progress_bar(total: int | None, label: str, quiet: bool, **options: Any) -> "tqdm[Any]":
+    """Return a tqdm bar. Away from a terminal it is redrawn seldom, so as not to flood a log."""
+    from tqdm import tqdm
+
+    settings = {"leave": False, "mininterval": 0.1 if sys.stderr.isatty() else 10} | options
+    return tqdm(total=total, desc=label, disable=quiet, file=sys.stderr, **settings)
+
+
+def print_json(value: Any) -> None:
+    """Print strict JSON: NumPy values become plain ones, and NaN and infinity become null."""
+    click.echo(json.dumps(_plain(value), indent=2, allow_nan=False))
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,19 @@
+"""Names as readers know them."""
+
+_CRITERIA = {
+    "aic": "AIC",
+    "aic3": "AIC3",
+    "aicc": "AICc",
+    "bic": "BIC",
+    "blrt": "BLRT",
+    "caic": "CAIC",
+    "cv": "CV",
+    "icl": "ICL",
+    "icl_entropy": "ICL (entropy)",
+    "sabic": "SABIC",
+}
+
+
+def criterion_label(name: str) -> str:
+    """A criterion that the user added keeps its own name."""
+    return _CRITERIA.get(name, name)

@@ -1,0 +1,121 @@
+"""How figures look and how they are saved."""
+
+import io
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import matplotlib
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
+
+from mixsim.files import write_atomically
+from mixsim.report.tables import one_line
+
+DPI = 170
+FONT_SIZE = 8
+INK = "#222222"
+GREY = "#BBBBBB"
+
+# Okabe and Ito's palette for colour-blind readers, less its yellow, which is faint on white.
+# The three lengths share no factor, so that combinations do not repeat soon.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_LINE_STYLES = ("-", "--", "-.", ":")
+_MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">")
+
+
+def colour(j: int) -> str:
+    return _COLOURS[j % len(_COLOURS)]
+
+
+def line_style(j: int) -> Any:
+    return _LINE_STYLES[j % len(_LINE_STYLES)]
+
+
+def marker(j: int) -> str:
+    return _MARKERS[j % len(_MARKERS)]
+
+
+def plain(text: object) -> str:
+    """Keep a user's text from being read as mathematics in a label."""
+    return one_line(text).replace("$", r"\$")
+
+
+class _StyledFigure(Figure):
+    """Styles each panel as it is added, since Matplotlib's own style settings are global."""
+
+    def add_subplot(self, *args: Any, **kwargs: Any) -> Any:
+        ax = super().add_subplot(*args, **kwargs)
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.tick_params(labelsize=FONT_SIZE, length=2.5, pad=2)
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.label.set_fontsize(FONT_SIZE + 1)
+            axis.get_offset_text().set_fontsize(FONT_SIZE)
+        return ax
+
+
+def new_figure(
+    width: float, height: float, layout: Literal["constrained"] | None = "constrained"
+) -> Figure:
+    """Return an empty figure of this size in inches."""
+    return _StyledFigure(figsize=(width, height), dpi=DPI, layout=layout, facecolor="white")
+
+
+def new_grid(
+    rows: int, columns: int, panel: tuple[float, float] = (2.4, 1.9), legend_rows: int = 0
+) -> tuple[Figure, np.ndarray]:
+    """Return a figure and its (rows, columns) panels, each `panel` inches with its labels.
+
+    The margins are fixed, because a layout engine would double the time to draw a large grid.
+    """
+    left, right, below, above, legend = 0.62, 0.1, 0.42, 0.28, 0.22 * legend_rows
+    width, height = columns * panel[0], rows * panel[1] + legend
+    figure = new_figure(width, height, layout=None)
+    margins = {
+        "left": left / width,
+        "right": 1 - right / width,
+        "bottom": (below + legend) / height,
+        "top": 1 - above / height,
+        "wspace": (left + right) / (panel[0] - left - right),
+        "hspace": (below + above) / (panel[1] - below - above),
+    }
+    return figure, figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins)
+
+
+def set_title(ax: Any, text: str) -> None:
+    # A given height spares Matplotlib from measuring every tick label to place the title.
+    ax.set_title(plain(text), loc="left", fontsize=FONT_SIZE + 1, y=1.0, pad=5)
+
+
+@dataclass(frozen=True, eq=False)
+class Plot:
+    """A finished figure. `name` is the stem of its files."""
+
+    name: str
+    caption: str
+    figure: Figure
+
+    @cached_property
+    def png(self) -> bytes:
+        """The picture in 256 colours, which takes a third of the space."""
+        canvas = FigureCanvasAgg(self.figure)
+        canvas.draw()
+        self.figure.set_layout_engine(None)  # the PDF reuses this layout
+        image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        out = io.BytesIO()
+        image.quantize(method=Image.Quantize.FASTOCTREE).save(out, "png", dpi=(DPI, DPI))
+        return out.getvalue()
+
+    def pdf(self) -> bytes:
+        out = io.BytesIO()
+        with matplotlib.rc_context({"pdf.fonttype": 42}):  # journals refuse the default Type 3
+            self.figure.savefig(out, format="pdf", dpi=300, metadata={"CreationDate": None})
+        return out.getvalue()
+
+
+def write_plot(plot: Plot, folder: Path) -> None:
+    write_atomically(Path(folder) / f"{plot.name}.png", plot.png)
+    write_atomically(Path(folder) / f"{plot.name}.pdf", plot.pdf())

@@ -48,7 +48,7 @@ class Commands(click.Group):
         except KeyboardInterrupt:
             message, status = "\nInterrupted.", INTERRUPTED
         click.echo(message, err=True)
-        ctx.exit(status)
+        raise click.exceptions.Exit(status)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

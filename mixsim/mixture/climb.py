@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from mixsim.arrays import Floats
-from mixsim.mixture.guard import ACCEPTED, DEGENERATE, UNFINISHED, Thresholds, judge
+from mixsim.mixture.guard import ACCEPTED, DEGENERATE, OUTRUN, UNFINISHED, Thresholds, judge
 from mixsim.mixture.jit import entry_point, kernel
 from mixsim.mixture.step import VARIANCE, WEIGHT, Problem, Workspace, copy, em_step
 
@@ -19,6 +19,7 @@ class Effort(NamedTuple):
     finish: int  # how many acceptable maxima to climb to
     max_steps: int
     least_gain: float  # in log-likelihood, below which a climb has converged
+    patience: float  # give up a climb that, at its pace, needs more cycles to catch the leader
 
 
 @kernel
@@ -63,18 +64,22 @@ def climb(
     theta: Floats,
     outcome: Floats,
     budget: int,
-    least_gain: float,
+    effort: Effort,
+    leader: float,
     work: Workspace,
     spare: Floats,
 ) -> None:
     """Improve `theta` in place by SQUAREM, which falls back on EM and so never descends."""
     once, twice, leap = spare[0], spare[1], spare[2]
-    previous, limit, steps = -math.inf, 4.0, 0
+    previous, pace, limit, steps = -math.inf, 0.0, 4.0, 0
     while True:
         loglik = em_step(table, problem, theta, once, work)
         steps += 1
-        converged = loglik - previous < least_gain
-        if converged or steps >= budget or math.isnan(loglik):
+        converged = loglik - previous < effort.least_gain
+        # SQUAREM's gains are erratic, so the pace forgets a good cycle only by degrees.
+        pace = max(loglik - previous, 0.5 * pace) if steps > 1 else 0.0
+        outrun = steps > 4 and pace * effort.patience < leader - loglik
+        if converged or outrun or steps >= budget or math.isnan(loglik):
             break
         previous = loglik
         plain = em_step(table, problem, once, twice, work)
@@ -91,7 +96,7 @@ def climb(
     collapsed = math.isnan(loglik)
     outcome[LOGLIK] = -math.inf if collapsed else loglik
     outcome[CONVERGED] = converged
-    outcome[VERDICT] = DEGENERATE if collapsed else UNFINISHED
+    outcome[VERDICT] = DEGENERATE if collapsed else OUTRUN if outrun else UNFINISHED
     outcome[STEPS] += steps
 
 
@@ -111,6 +116,7 @@ def climb_starts(
     problem: Problem,
     thetas: Floats,
     outcomes: Floats,
+    baselines: Floats,
     effort: Effort,
     guard: Thresholds,
     work: Workspace,
@@ -120,21 +126,24 @@ def climb_starts(
     """For each data set, run all its starts briefly, then finish and judge the best few.
 
     `thetas` is (data sets, starts, K, p + 2) and is improved in place. `outcomes` is (data sets,
-    starts, 4), and zero on entry.
+    starts, 4), and zero on entry. `baselines` holds the log-likelihoods of K - 1.
     """
-    gain = effort.least_gain
     for b in range(tables.shape[0]):
         table, results = tables[b], outcomes[b]
+        finished, leader = 0, -math.inf
         for s in range(thetas.shape[1]):
-            climb(table, problem, thetas[b, s], results[s], effort.screen_steps, gain, work, spare)
-        accepted = 0
+            theta, outcome = thetas[b, s], results[s]
+            climb(table, problem, theta, outcome, effort.screen_steps, effort, leader, work, spare)
         for _ in range(ATTEMPTS_PER_FINISH * effort.finish):
             s = most_promising(results)
-            if s < 0 or accepted == effort.finish:
+            if s < 0 or finished == effort.finish:
                 break
             theta, outcome = thetas[b, s], results[s]
-            if not outcome[CONVERGED] and effort.max_steps > 0:
-                climb(table, problem, theta, outcome, effort.max_steps, gain, work, spare)
+            if not outcome[CONVERGED]:
+                climb(table, problem, theta, outcome, effort.max_steps, effort, leader, work, spare)
             if outcome[VERDICT] == UNFINISHED:
-                outcome[VERDICT] = judge(table, theta, guard, work, tallies)
-            accepted += outcome[VERDICT] == ACCEPTED
+                lead = outcome[LOGLIK] - baselines[b]
+                outcome[VERDICT] = judge(table, problem, theta, lead, guard, work, tallies)
+            if outcome[VERDICT] == ACCEPTED:
+                leader = max(leader, outcome[LOGLIK])
+            finished += outcome[VERDICT] == ACCEPTED or outcome[VERDICT] == OUTRUN

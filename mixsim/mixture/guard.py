@@ -1,12 +1,23 @@
 """The guard against degenerate and spurious maxima, compiled. docs/methods.md gives the rule."""
 
+import math
 from typing import NamedTuple
 
 from mixsim.arrays import Floats
 from mixsim.mixture.jit import kernel
-from mixsim.mixture.step import BLOCK, MASS, TIE, VARIANCE, WEIGHT, Workspace, expect, prepare
+from mixsim.mixture.step import (
+    BLOCK,
+    MASS,
+    TIE,
+    VARIANCE,
+    WEIGHT,
+    Problem,
+    Workspace,
+    expect,
+    prepare,
+)
 
-UNFINISHED, ACCEPTED, SPURIOUS, DEGENERATE = 0.0, 1.0, 2.0, 3.0
+UNFINISHED, ACCEPTED, SPURIOUS, DEGENERATE, OUTRUN = 0.0, 1.0, 2.0, 3.0, 4.0
 SIZE, EMBEDDED, FIRST_TIE = 0, 1, 2  # columns of the tallies; one more follows per tied value
 
 
@@ -17,11 +28,14 @@ class Thresholds(NamedTuple):
     tight: float
     embedded: float
     reach: float
+    decisive: float
     tied: float
 
 
 @kernel
-def tally(table: Floats, theta: Floats, reach: float, work: Workspace, tallies: Floats) -> None:
+def tally(
+    table: Floats, problem: Problem, theta: Floats, reach: float, work: Workspace, tallies: Floats
+) -> None:
     """Count each component's effective points: all, those near another, and those on each tie.
 
     Points count once whatever their mass, since a heavy weight adds no evidence.
@@ -34,7 +48,7 @@ def tally(table: Floats, theta: Floats, reach: float, work: Workspace, tallies: 
     prepare(theta, work.terms)
     for first in range(0, table.shape[1], BLOCK):
         rows = min(BLOCK, table.shape[1] - first)
-        expect(table, first, rows, first < 0, theta, work)
+        expect(table, first, rows, problem.weighted, theta, work)
         for i in range(rows):
             if table[p + MASS, first + i] == 0:
                 continue
@@ -63,21 +77,28 @@ def on_two_ties(counts: Floats) -> float:
 
 @kernel
 def judge(
-    table: Floats, theta: Floats, guard: Thresholds, work: Workspace, tallies: Floats
+    table: Floats,
+    problem: Problem,
+    theta: Floats,
+    gain: float,
+    guard: Thresholds,
+    work: Workspace,
+    tallies: Floats,
 ) -> float:
-    """Return ACCEPTED, SPURIOUS or DEGENERATE for a maximum."""
+    """Return ACCEPTED, SPURIOUS or DEGENERATE for a maximum that beats K - 1 by `gain`."""
     k, p = theta.shape[0], theta.shape[1] - 2
-    tally(table, theta, guard.reach, work, tallies)
+    tally(table, problem, theta, guard.reach, work, tallies)
     pooled = 0.0
     for j in range(k):
         pooled += theta[j, p + WEIGHT] * theta[j, p + VARIANCE]
-    verdict = ACCEPTED
+    suspects = 0
     for j in range(k):
-        size = tallies[j, SIZE]
+        size, ratio = tallies[j, SIZE], math.sqrt(theta[j, p + VARIANCE] / pooled)
         if size <= p + 1e-6 or on_two_ties(tallies[j]) > guard.tied * size:
             return DEGENERATE
-        small = size < guard.small * p
-        tight = theta[j, p + VARIANCE] < guard.tight**2 * pooled
+        small, tight = size < guard.small * p, ratio < guard.tight
         if small and tight and tallies[j, EMBEDDED] >= guard.embedded * size:
-            verdict = SPURIOUS
-    return verdict
+            suspects += 1
+            gain += p * math.log(ratio)  # any line passes through p points, however tight it is
+    decisive = gain > guard.decisive * 0.5 * (p + 2) * math.log(problem.n)
+    return SPURIOUS if suspects and not decisive else ACCEPTED

@@ -1,31 +1,37 @@
 """The multi-start search for K = 1, 2, ..., each K building on the one before."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from mixsim.arrays import Floats, Integers, derive_seed, random_stream
-from mixsim.mixture.batch import Batch, empty_tables
+from mixsim.mixture.batch import Batch
 from mixsim.mixture.climb import CONVERGED, LOGLIK, VERDICT, Effort, climb_starts
-from mixsim.mixture.guard import ACCEPTED, FIRST_TIE, SPURIOUS, Thresholds
+from mixsim.mixture.guard import ACCEPTED, DEGENERATE, FIRST_TIE, SPURIOUS, Thresholds
 from mixsim.mixture.parameters import count_parameters
 from mixsim.mixture.settings import Search
 from mixsim.mixture.starts import draw_starts
-from mixsim.mixture.step import LOG_2PI, MASS, RESPONSE, TIE, Problem, workspace
-from mixsim.mixture.subsample import screening_rows, subsample
+from mixsim.mixture.step import LOG_2PI, TIE, Problem, workspace
+from mixsim.mixture.subsample import misfits, screening_rows, subsample
 from mixsim.parallel import in_threads
 
 ROUND = 20  # starts that compete for the same few finishes
-SCREEN_STEPS = 10
-FINISH = 3
+SCREEN_STEPS = 7
+FINISH = 4
+PATIENCE = 10.0
+STAGE_FACTOR = 8  # for large n: each stage has this many times the rows, and fewer candidates
+STAGE_STEPS = 7
+FINALISTS = 2
+WORK_PER_CALL = 2 * 10**9  # rows times parameters times steps: about a second
 SAME_MAXIMUM = 1e-3  # in log-likelihood
 WORTH_A_THREAD = 2000  # rows times components, below which a round ends before a thread starts
 
 
 @dataclass(frozen=True, eq=False)
 class Climbs:
-    """Where starts ended: thetas (responses, starts, K, p + 2) and outcomes as climb.py has them."""
+    """Where starts ended: thetas (responses, starts, K, p + 2) and climb.py's outcomes."""
 
     thetas: Floats
     outcomes: Floats
@@ -45,6 +51,9 @@ class Level:
     reached: Integers  # starts that ended at that maximum
     rejected: Floats  # the highest maximum that the guard called spurious, or -inf
 
+    def only(self, response: int) -> "Level":
+        return Level(*(values[response : response + 1] for values in vars(self).values()))
+
 
 def fits_in(n: int, k: int, p: int, search: Search) -> bool:
     """Whether n rows can hold K components that are not degenerate."""
@@ -61,14 +70,19 @@ def levels(
     ones, loglik = np.ones(count, np.int64), -0.5 * batch.n * (LOG_2PI + 1)
     level = Level(thetas, np.full(count, loglik), ones, ones, ones, np.full(count, -np.inf))
     yield level
-    large = batch.n > screening_rows(batch.p)
+    large = batch.n > 2 * screening_rows(batch.p)
     for _ in range(2, k_max + 1):
         level = (_grow_large if large else _grow)(batch, level, search, seeds, jobs)
         yield level
 
 
-def climb_from(batch: Batch, thetas: Floats, search: Search, effort: Effort) -> Climbs:
-    """Screen and finish the given starts, which are overwritten."""
+def climb_from(
+    batch: Batch, thetas: Floats, search: Search, effort: Effort, baselines: Floats | None = None
+) -> Climbs:
+    """Screen and finish the given starts, which are overwritten.
+
+    Without `baselines`, the log-likelihoods of K - 1, the guard finds no gain decisive.
+    """
     count, starts, k, width = thetas.shape
     outcomes = np.zeros((count, starts, 4))
     ties = int(batch.tables[:, batch.p + TIE].max())
@@ -77,6 +91,7 @@ def climb_from(batch: Batch, thetas: Floats, search: Search, effort: Effort) -> 
         Problem(batch.n, batch.weighted, bool(search.equal_variance), batch.variance_floor),
         thetas,
         outcomes,
+        np.full(count, np.inf) if baselines is None else baselines,
         effort,
         Thresholds(*map(float, astuple(search.guard))),
         workspace(k, batch.p),
@@ -87,10 +102,10 @@ def climb_from(batch: Batch, thetas: Floats, search: Search, effort: Effort) -> 
 
 
 def full_effort(n: int, search: Search) -> Effort:
-    return Effort(SCREEN_STEPS, FINISH, int(search.max_steps), search.tolerance * n)
+    return Effort(SCREEN_STEPS, FINISH, int(search.max_steps), search.tolerance * n, PATIENCE)
 
 
-def _round(batch: Batch, bases: Floats, starts: int, search: Search, seeds: list[int]) -> Climbs:
+def _starts(batch: Batch, bases: Floats, starts: int, search: Search, seeds: list[int]) -> Floats:
     count, k, width = bases.shape
     thetas = np.empty((count, starts, k, width))
     states = np.array(seeds, np.uint64)[:, None].copy()
@@ -98,7 +113,7 @@ def _round(batch: Batch, bases: Floats, starts: int, search: Search, seeds: list
     draw_starts(batch.tables, batch.n, bases, thetas, states, *scratch)
     if search.equal_variance:
         thetas[..., -1] = (thetas[..., -1] * thetas[..., -2]).sum(axis=-1, keepdims=True)
-    return climb_from(batch, thetas, search, full_effort(batch.n, search))
+    return thetas
 
 
 def _explore(
@@ -113,40 +128,97 @@ def _explore(
     def wave(bases: Floats, rounds: range) -> list[Climbs]:
         def one(index: int) -> Climbs:
             named = [derive_seed(seed, k, index) for seed in seeds]
-            return _round(batch, bases, sizes[index], search, named)
+            thetas = _starts(batch, bases, sizes[index], search, named)
+            return climb_from(batch, thetas, search, full_effort(batch.n, search), previous.logliks)
 
         return list(in_threads(one, rounds, jobs))
 
     climbs = wave(_padded(previous.thetas), range(half))
     if half < len(sizes):
-        climbs += wave(_best(batch, previous, _join(climbs)).thetas, range(half, len(sizes)))
+        climbs += wave(_best(previous, _join(climbs)).thetas, range(half, len(sizes)))
     return _join(climbs)
 
 
 def _grow(
     batch: Batch, previous: Level, search: Search, seeds: Sequence[int], jobs: int | None
 ) -> Level:
-    return _best(batch, previous, _explore(batch, previous, search, seeds, jobs))
+    return _best(previous, _explore(batch, previous, search, seeds, jobs))
 
 
 def _grow_large(
     batch: Batch, previous: Level, search: Search, seeds: Sequence[int], jobs: int | None
 ) -> Level:
-    raise NotImplementedError
+    grown = [
+        _grow_by_stages(batch.only(index), previous.only(index), search, seed, jobs)
+        for index, seed in enumerate(seeds)
+    ]
+    return Level(*map(np.concatenate, zip(*(vars(level).values() for level in grown), strict=True)))
+
+
+def _grow_by_stages(
+    batch: Batch, previous: Level, search: Search, seed: int, jobs: int | None
+) -> Level:
+    """Explore a subsample, then give ever fewer candidates ever more rows."""
+    rng = random_stream(seed, "subsample", previous.thetas.shape[1])
+    misfit, size = misfits(batch, previous.thetas[0]), screening_rows(batch.p)
+    unbeaten = replace(previous, logliks=np.array([-np.inf]))
+    explored = _explore(subsample(batch, misfit, size, rng), unbeaten, search, [seed], jobs)
+    found, verdicts = explored.outcomes[0, :, LOGLIK], explored.outcomes[0, :, VERDICT]
+    order = np.argsort(-found, kind="stable")
+    order = order[verdicts[order] != DEGENERATE]
+    origins = order[np.diff(found[order], prepend=np.inf) < -SAME_MAXIMUM]  # one of each maximum
+    thetas = explored.thetas[0, origins]
+    while size < batch.n and len(origins):
+        size *= STAGE_FACTOR
+        rows = subsample(batch, misfit, size, rng) if 2 * size < batch.n else batch
+        size = rows.n
+        screened = _each(rows, thetas, partial(_screen, search=search), jobs)
+        keep = FINALISTS if rows is batch else max(FINISH, len(origins) // STAGE_FACTOR)
+        best = np.argsort(-screened.outcomes[0, :, LOGLIK], kind="stable")[:keep]
+        origins, thetas = origins[best], screened.thetas[0, best]
+    if not len(origins):
+        return _best(previous, explored)
+    climbs = _each(batch, thetas, partial(_finish, search=search, previous=previous), jobs)
+    level = _best(previous, climbs)
+    winner = origins[climbs.logliks(ACCEPTED).argmax()]
+    reached = np.count_nonzero(np.abs(found - found[winner]) < SAME_MAXIMUM)
+    return replace(level, reached=reached * level.improved)
+
+
+def _each(
+    batch: Batch, thetas: Floats, climb: Callable[[Batch, Floats], Climbs], jobs: int | None
+) -> Climbs:
+    return _join(list(in_threads(lambda theta: climb(batch, theta[None, None]), thetas, jobs)))
+
+
+def _screen(batch: Batch, theta: Floats, search: Search) -> Climbs:
+    effort = full_effort(batch.n, search)._replace(screen_steps=STAGE_STEPS, finish=0)
+    return climb_from(batch, theta, search, effort)
+
+
+def _finish(batch: Batch, theta: Floats, search: Search, previous: Level) -> Climbs:
+    """Climb in instalments, because Ctrl-C has to wait for the kernel."""
+    steps = min(search.max_steps, max(30, WORK_PER_CALL // (batch.n * theta.size)))
+    effort = full_effort(batch.n, search)._replace(screen_steps=steps, max_steps=1)
+    for _ in range(search.max_steps // steps):
+        climbs = climb_from(batch, theta, search, effort, previous.logliks)
+        if climbs.outcomes[0, 0, CONVERGED] or climbs.outcomes[0, 0, VERDICT] == DEGENERATE:
+            break
+    return climbs
 
 
 def _padded(thetas: Floats) -> Floats:
     return np.concatenate([thetas, np.zeros_like(thetas[:, :1])], axis=1)
 
 
-def _join(parts: list[Climbs], axis: int = 1) -> Climbs:
+def _join(parts: list[Climbs]) -> Climbs:
     if len(parts) == 1:
         return parts[0]
     thetas, outcomes = zip(*((part.thetas, part.outcomes) for part in parts), strict=True)
-    return Climbs(np.concatenate(thetas, axis), np.concatenate(outcomes, axis))
+    return Climbs(np.concatenate(thetas, 1), np.concatenate(outcomes, 1))
 
 
-def _best(batch: Batch, previous: Level, climbs: Climbs) -> Level:
+def _best(previous: Level, climbs: Climbs) -> Level:
     accepted = climbs.logliks(ACCEPTED)
     winners = np.arange(len(accepted)), accepted.argmax(axis=1)
     # A copy of a component gains nothing but rounding error.

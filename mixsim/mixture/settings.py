@@ -21,13 +21,16 @@ class Guard:
     small: fewer effective points than this many per coefficient; 0 turns the rule off.
     tight: a sigma under this share of the pooled sigma.
     embedded: at least this share of its points lie within `reach` sigmas of another component.
+    decisive: it stands anyway if the fit's gain over K - 1, less what tightness alone can buy, is
+        over this many times BIC's penalty for a component.
     tied: a component with more than this share of its points on two tied values of y is degenerate.
     """
 
     small: float = 15.0
     tight: float = 0.25
     embedded: float = 0.5
-    reach: float = 3.0
+    reach: float = 5.0
+    decisive: float = 2.0
     tied: float = 0.8
 
     def __post_init__(self) -> None:

@@ -64,16 +64,11 @@ def prepare(theta: Floats, terms: Floats) -> None:
 
 
 @kernel
-def expect(
-    table: Floats, first: int, rows: int, weighted: bool, theta: Floats, work: Workspace
-) -> float:
-    """Fill the block with residuals and mass-weighted posteriors; return its log-likelihood.
-
-    The constant in the normal density is left out.
-    """
+def log_joints(table: Floats, first: int, rows: int, theta: Floats, work: Workspace) -> float:
+    """Fill the block with columns, residuals, log joints and their peaks; return the peaks' sum."""
     block, terms = work.block, work.terms
     k, p = theta.shape[0], theta.shape[1] - 2
-    peaks, product = full(0.0, WIDE), full(PRODUCT_SEED, WIDE)
+    peaks = full(0.0, WIDE)
     for i in range(0, rows, WIDE):
         for a in range(p):
             store(block, a, i, load(table, a, first + i, WIDE))
@@ -88,26 +83,38 @@ def expect(
             peak = maximum(peak, log_joint)
         store(block, p + 2 * k, i, peak)
         peaks += peak * load(table, p + MASS, first + i, WIDE)
+    return LOG_2 * add_up(peaks)
+
+
+@kernel
+def expect(
+    table: Floats, first: int, rows: int, weighted: bool, theta: Floats, work: Workspace
+) -> float:
+    """Fill the block with residuals and mass-weighted posteriors; return its log-likelihood.
+
+    The constant in the normal density is left out. Separate passes overlap better than one.
+    """
+    block, k, p = work.block, theta.shape[0], theta.shape[1] - 2
+    joints, totals = p + k, p + 2 * k
+    loglik = log_joints(table, first, rows, theta, work)
     for i in range(0, rows, WIDE):
         total = full(0.0, WIDE)
-        for j in range(k):
-            joint = exp2_nonpositive(
-                load(block, p + k + j, i, WIDE) - load(block, p + 2 * k, i, WIDE)
-            )
-            store(block, p + k + j, i, joint)
+        for j in range(joints, totals):
+            joint = exp2_nonpositive(load(block, j, i, WIDE) - load(block, totals, i, WIDE))
+            store(block, j, i, joint)
             total += joint
-        store(block, p + 2 * k, i, total)
+        store(block, totals, i, total)
+    product = full(PRODUCT_SEED, WIDE)
     for i in range(0, rows, WIDE):
-        mass, total = load(table, p + MASS, first + i, WIDE), load(block, p + 2 * k, i, WIDE)
+        mass, total = load(table, p + MASS, first + i, WIDE), load(block, totals, i, WIDE)
         product *= (total - 1.0) * mass + 1.0
         share = mass / total
-        for j in range(k):
-            store(block, p + k + j, i, share * load(block, p + k + j, i, WIDE))
-    loglik = LOG_2 * add_up(peaks)
+        for j in range(joints, totals):
+            store(block, j, i, share * load(block, j, i, WIDE))
     if not weighted:  # masses are 0 or 1, so one logarithm serves the whole block
         return loglik + math.log(multiply_up(product)) - LOG_PRODUCT_SEED
     for i in range(rows):
-        loglik += table[p + MASS, first + i] * math.log(block[p + 2 * k, i])
+        loglik += table[p + MASS, first + i] * math.log(block[totals, i])
     return loglik
 
 

@@ -1,6 +1,41 @@
-def screening_rows(p):
-    return 10**9
+"""A weighted subsample on which to screen starts when n is large."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mixsim.arrays import Floats, Integers
+from mixsim.mixture.batch import Batch, empty_tables
+from mixsim.mixture.parameters import Mixture
+from mixsim.mixture.step import MASS, RESPONSE, TIE, VARIANCE, WEIGHT
+
+WORST_SHARE = 8  # one row in this many is there because the last fit explains it badly
 
 
-def subsample():
-    pass
+def screening_rows(p: int) -> int:
+    return max(2000, 100 * p)
+
+
+def misfits(batch: Batch, theta: Floats) -> Floats:
+    """Return minus the log density of each row of a batch of one."""
+    p, table = batch.p, batch.tables[0, :, : batch.n]
+    theta = theta[theta[:, p + WEIGHT] > 0]
+    mixture = Mixture(theta[:, p + WEIGHT], theta[:, :p], np.sqrt(theta[:, p + VARIANCE]))
+    return -mixture.log_density(table[:p].T, table[p + RESPONSE])
+
+
+def subsample(batch: Batch, misfit: Floats, size: int, rng: np.random.Generator) -> Batch:
+    """Take the worst-fitted rows for certain, where a rare group would be, and others by chance.
+
+    Masses undo the unequal chances, so the likelihood estimates that of the whole.
+    """
+    n, p, certain = batch.n, batch.p, size // WORST_SHARE
+    ranked: Integers = np.argpartition(misfit, n - certain)
+    others = rng.choice(np.sort(ranked[:-certain]), size - certain, replace=False)
+    tables = empty_tables(1, p, size)
+    table = tables[0, :, :size]
+    table[:] = batch.tables[0][:, np.append(np.sort(ranked[-certain:]), others)]
+    table[p + MASS, certain:] *= (n - certain) / (size - certain)
+    table[p + MASS] /= table[p + MASS].mean()
+    table[p + TIE] = np.unique(np.append(0, table[p + TIE]), return_inverse=True)[1][1:]
+    return replace(batch, tables=tables, n=size, weighted=True)

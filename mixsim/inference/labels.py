@@ -1,19 +1,68 @@
-"""Label switching: which fitted component is which."""
+"""Label switching: which fitted component is which.
+
+To treat many fits at once, a mixture is packed as a (K, p + 2) array whose columns are the weight,
+the coefficients and sigma, and `fits` is a (count, K, p + 2) stack of those.
+"""
 
 import numpy as np
 
-from mixsim.arrays import Floats
+from mixsim.arrays import Floats, Integers
 from mixsim.mixture.parameters import Mixture
 
+WEIGHT, LINE, SIGMA = 0, slice(1, -1), -1
 
-def match_labels(mixture: Mixture, reference: Mixture, x: Floats) -> Mixture:
-    """Reorder `mixture` to follow `reference`, of the same K, by optimal assignment.
+
+def pack(mixture: Mixture) -> Floats:
+    return np.column_stack([mixture.weights, mixture.coefficients, mixture.sigmas])
+
+
+def unpack(packed: Floats) -> Mixture:
+    return Mixture(packed[:, WEIGHT], packed[:, LINE], packed[:, SIGMA])
+
+
+def transformed(fits: Floats, matrix: Floats) -> Floats:
+    """Return the fits with each component's coefficients multiplied by `matrix`."""
+    result = fits.copy()
+    result[..., LINE] = fits[..., LINE] @ matrix.T
+    return result
+
+
+def assign(fits: Floats, reference: Floats, triangle: Floats | None = None) -> Floats:
+    """Reorder each fit to follow `reference`, of the same K, by optimal assignment.
 
     The cost of a pair is the mean squared Wasserstein distance between their distributions of y at
-    the covariates `x`, so the result does not depend on units.
+    the covariates, so the result does not depend on units. `triangle` is any matrix R with
+    R'R = x'x / n; leave it out if the design is orthonormal.
     """
     from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
 
-    gaps = reference.means(x)[:, :, None] - mixture.means(x)[:, None, :]
-    costs = np.mean(gaps**2, axis=0) + np.subtract.outer(reference.sigmas, mixture.sigmas) ** 2
-    return mixture.reordered(linear_sum_assignment(costs)[1])
+    points, targets = fits, reference
+    if triangle is not None:
+        points, targets = transformed(fits, triangle), transformed(reference, triangle)
+    costs = np.stack([((points - target)[..., 1:] ** 2).sum(axis=-1) for target in targets], axis=1)
+    orders = np.array([linear_sum_assignment(cost)[1] for cost in costs], dtype=np.int64)
+    return _reordered(fits, orders.reshape(fits.shape[:2]))
+
+
+def constrain(fits: Floats, reference: Floats, column: int) -> Floats:
+    """Reorder each fit so that one parameter ranks its components as it ranks the reference's."""
+    ranks = np.argsort(np.argsort(reference[:, column], kind="stable"))
+    return _reordered(fits, np.argsort(fits[..., column], axis=1, kind="stable")[:, ranks])
+
+
+def clearest_order(fits: Floats) -> int:
+    """Return the column in which neighbouring components are furthest apart, for their spread."""
+    low, middle, high = np.quantile(np.sort(fits, axis=1), [0.1, 0.5, 0.9], axis=0)
+    spreads = (high - low)[1:] + (high - low)[:-1]
+    gaps = np.divide(np.diff(middle, axis=0), spreads, np.zeros_like(spreads), where=spreads > 0)
+    return int(gaps.min(axis=0).argmax())
+
+
+def match_labels(mixture: Mixture, reference: Mixture, x: Floats) -> Mixture:
+    """Reorder one `mixture` to follow `reference` at the covariates `x`, as `assign` does."""
+    triangle = np.linalg.qr(x, mode="r") / np.sqrt(len(x))
+    return unpack(assign(pack(mixture)[None], pack(reference), triangle)[0])
+
+
+def _reordered(fits: Floats, orders: Integers) -> Floats:
+    return np.take_along_axis(fits, orders[..., None], axis=1)

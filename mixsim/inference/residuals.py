@@ -1,0 +1,176 @@
+"""Quantile residuals of a fitted mixture, inside a simultaneous simulation envelope."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from mixsim.arrays import Floats, Integers, derive_seed
+from mixsim.inference.bootstrap import Bootstrap, Draws, check_draws, refuse_weights
+from mixsim.mixture.batch import canonical_batch
+from mixsim.mixture.climb import VERDICT
+from mixsim.mixture.fit import Estimate
+from mixsim.mixture.guard import DEGENERATE
+from mixsim.mixture.parameters import Mixture
+from mixsim.mixture.search import climb_from, full_effort
+from mixsim.mixture.settings import Search
+
+Aspect = Literal["shape", "mean", "spread"]
+ALPHA = 0.01  # the chance that a true model leaves the envelope anywhere
+LEAST_DRAWS = 99  # with fewer, nothing could leave it
+MOST_QUANTILES = 200
+MOST_GROUPS = 6
+ROWS_PER_GROUP = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """One view of the residuals, with its part of the envelope.
+
+    shape: the sorted residuals, at normal quantiles.
+    mean, spread: their mean, or mean size, in groups of rows, at each group's mean of `term`.
+    """
+
+    aspect: Aspect
+    term: str | None
+    at: Floats
+    observed: Floats
+    lower: Floats
+    upper: Floats
+
+    @property
+    def outside(self) -> np.ndarray:
+        return (self.observed < self.lower) | (self.observed > self.upper)
+
+
+@dataclass(frozen=True, eq=False)
+class Envelope:
+    residuals: Floats = field(repr=False)  # in the order of the sample's rows
+    bands: tuple[Band, ...] = field(repr=False)
+    p_value: float
+    draws: int
+    failed_draws: int
+
+    @property
+    def breached(self) -> tuple[Band, ...]:
+        return tuple(band for band in self.bands if band.outside.any())
+
+
+def quantile_residuals(mixture: Mixture, x: Floats, y: Floats) -> Floats:
+    """Return the normal quantile of each y's fitted distribution function."""
+    scores = (y[:, None] - mixture.means(x)) / mixture.sigmas
+    below, above = ndtr(scores) @ mixture.weights, ndtr(-scores) @ mixture.weights
+    # From the nearer tail, since a probability close to 1 has lost its digits.
+    size = -ndtri(np.maximum(np.minimum(below, above), np.finfo(float).tiny))
+    return np.where(below < above, -size, size)
+
+
+class _Views:
+    """The summaries of a set of residuals that the envelope covers, as one vector."""
+
+    def __init__(self, x: Floats, terms: Sequence[str]) -> None:
+        n = len(x)
+        self.ranks = _ranks(n)
+        self.groups: list[Integers] = []
+        self.layout: list[tuple[Aspect, str | None, Floats]] = [
+            ("shape", None, ndtri((self.ranks + 0.5) / n))
+        ]
+        for term, values in zip(terms, x.T, strict=True):
+            groups = _groups(values)
+            counts = np.bincount(groups)
+            if counts.size > 1 and counts.min() > 1:  # a lone row may be fitted exactly
+                self.groups.append(groups)
+                centres = np.bincount(groups, values) / counts
+                self.layout += [("mean", term, centres), ("spread", term, centres)]
+
+    def summarise(self, residuals: Floats) -> Floats:
+        parts = [np.sort(residuals)[self.ranks]]
+        for groups in self.groups:
+            counts = np.bincount(groups)
+            parts += [np.bincount(groups, part) / counts for part in (residuals, abs(residuals))]
+        return np.concatenate(parts)
+
+    def bands(self, observed: Floats, lower: Floats, upper: Floats) -> tuple[Band, ...]:
+        ends = np.cumsum([at.size for *_, at in self.layout])[:-1]
+        pieces = np.split(np.array([observed, lower, upper]), ends, axis=1)
+        return tuple(Band(*view, *piece) for view, piece in zip(self.layout, pieces, strict=True))
+
+
+def _ranks(n: int) -> Integers:
+    """Every rank, or for large n some that are evenly spaced on the plot, the extremes included."""
+    if n <= MOST_QUANTILES:
+        return np.arange(n)
+    edge = ndtri(0.5 / n)
+    return np.unique((n * ndtr(np.linspace(edge, -edge, MOST_QUANTILES))).astype(np.int64))
+
+
+def _groups(values: Floats) -> Integers:
+    """Number groups of about equal size along `values`. Equal values stay together."""
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    wanted = min(MOST_GROUPS, max(2, values.size // ROWS_PER_GROUP))
+    if counts.size <= wanted:
+        return inverse
+    middles = counts.cumsum() - counts / 2
+    return np.unique((middles * wanted) // values.size, return_inverse=True)[1][inverse]
+
+
+def simulate_envelope(
+    fit: Estimate,
+    terms: Sequence[str],
+    search: Search,
+    draws: int,
+    seed: int,
+    jobs: int | None = 1,
+    progress: Callable[[int], object] | None = None,
+) -> Envelope:
+    """Compare the residuals with those of `draws` samples from the fit, each refitted."""
+    check_draws(draws, LEAST_DRAWS)
+    refuse_weights(fit.sample)
+    model, order = fit.require_mixture(), canonical_batch(fit.sample)[1]
+    x = fit.sample.x[order]
+    views = _Views(x, terms)
+
+    def refit(sampled: Draws) -> tuple[Floats, int]:
+        batch = sampled.batch
+        climbs = climb_from(
+            batch, batch.to_thetas(model)[:, None], search, full_effort(batch.n, search)
+        )
+        failed = climbs.outcomes[:, 0, VERDICT] == DEGENERATE
+        # A draw whose refit collapses keeps the model it came from, which errs on the wide side.
+        refits = (
+            model if failed[i] else batch.to_mixture(i, theta)
+            for i, theta in enumerate(climbs.thetas[:, 0])
+        )
+        pairs = zip(refits, sampled.responses, strict=True)
+        summaries = [views.summarise(quantile_residuals(mixture, x, y)) for mixture, y in pairs]
+        return np.array(summaries), int(failed.sum())
+
+    residuals = quantile_residuals(model, fit.sample.x, fit.sample.y)
+    observed = views.summarise(residuals[order])
+    simulated, failed_draws = [], 0
+    bootstrap = Bootstrap(model, x, derive_seed(seed, "envelope"))
+    for summaries, failures in bootstrap.map(refit, range(draws), jobs):
+        simulated.append(summaries)
+        failed_draws += failures
+        if progress:
+            progress(len(summaries))
+    lower, upper, p_value = simultaneous_limits(observed, np.concatenate(simulated))
+    return Envelope(residuals, views.bands(observed, lower, upper), p_value, draws, failed_draws)
+
+
+def simultaneous_limits(observed: Floats, simulated: Floats) -> tuple[Floats, Floats, float]:
+    """Return limits that `observed` leaves somewhere exactly when its p-value is at most ALPHA.
+
+    The statistic is the largest studentised deviation. The observed vector takes part in the means
+    and deviations like any draw, which keeps the Monte Carlo test exact.
+    """
+    everything = np.vstack([observed, simulated])
+    centre = everything.mean(axis=0)
+    # Least squares pins some means at zero, and their rounding error is no evidence.
+    scale = np.maximum(everything.std(axis=0), 1e-4)
+    extremes = (np.abs(everything - centre) / scale).max(axis=1)
+    reach = np.sort(extremes[1:])[-math.floor(ALPHA * len(everything) + 1e-9)]
+    return centre - reach * scale, centre + reach * scale, float(np.mean(extremes >= extremes[0]))

@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -57,3 +58,16 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def show(result: Any, as_json: bool, out: Path | None) -> None:
+    """Print a result on a data file, and save it if a folder was given."""
+    if as_json:
+        print_json(result.to_dict())
+        for note in result.notes:
+            LOGGER.info("Note: %s", note)
+    else:
+        click.echo(result.summary())
+    if out is not None:
+        result.save(out)
+        LOGGER.info("Wrote %s, with the tables and plots beside it.", out / "report.html")

@@ -1,0 +1,175 @@
+"""The bootstrap likelihood ratio test on a user's data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice, tee
+from os import PathLike
+from pathlib import Path
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from mixsim.api.fits import Data, Fit
+from mixsim.api.fitting import K_MAX, as_record, load
+from mixsim.api.reported import Reported
+from mixsim.errors import InputError
+from mixsim.files import write_atomically
+from mixsim.inference.blrt import Progress, Test, TestPlan, selected_k, sequential_test
+from mixsim.inference.bootstrap import refuse_weights
+from mixsim.inputs.design import Design
+from mixsim.inputs.tables import ReadOptions
+from mixsim.mixture.fit import fit_in_turn
+from mixsim.mixture.settings import DEFAULT_SEED, STARTS, Guard, Search
+from mixsim.report import fit_notes, fit_tables
+from mixsim.report.page import Section
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def blrt(
+    formula: str,
+    data: Data,
+    k_max: int = K_MAX,
+    *,
+    draws: int = TestPlan.draws,
+    alpha: float = TestPlan.alpha,
+    equal_variance: bool = False,
+    weights: str | None = None,
+    starts: int = STARTS,
+    guard: Guard | Mapping[str, float] = Search.guard,
+    tolerance: float = Search.tolerance,
+    max_steps: int = Search.max_steps,
+    seed: int = DEFAULT_SEED,
+    jobs: int | None = None,
+    read: ReadOptions | Mapping[str, Any] | None = None,
+    progress: Progress | None = None,
+) -> TestSequence:
+    """Test K against K + 1 components, from K = 1 until a test does not reject or k_max is reached.
+
+    draws: parametric bootstrap samples for each test.
+    starts: EM starts for each K, on the data and on each draw alike; that makes the test valid.
+    weights: refused, since the draws would not follow the survey's design.
+    progress: called with the K under test and a number of draws just finished.
+    The other options are those of `select`.
+    """
+    plan = TestPlan(draws, alpha)
+    search = Search(starts, equal_variance, tolerance, max_steps, as_record(Guard, guard))
+    if k_max < 2:
+        raise InputError(f"The largest K is {k_max}, which leaves nothing to test. Give 2 or more.")
+    design = load(formula, data, weights, read)
+    refuse_weights(design.sample)
+    estimates, kept = tee(fit_in_turn(design.sample, k_max, search, seed, jobs))
+    tests = sequential_test(estimates, search, plan, seed, jobs, progress)
+    # After a rejection comes a K with too few rows, if any; otherwise nothing more was fitted.
+    used = islice(kept, selected_k(tests) + 1)
+    return TestSequence(tests, tuple(Fit(one, design, search, seed) for one in used), alpha)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TestSequence(Reported):
+    """The tests in order, each with its `null` distribution, and the fits that they compared."""
+
+    tests: tuple[Test, ...]
+    fits: tuple[Fit, ...]
+    alpha: float
+
+    @property
+    def design(self) -> Design:
+        return self.fits[0].design
+
+    @property
+    def dropped_rows(self) -> int:
+        return self.design.dropped_rows
+
+    @property
+    def selected(self) -> int:
+        """The first K that was not rejected, or the largest that could be tried."""
+        return selected_k(self.tests)
+
+    @property
+    def still_rejecting(self) -> bool:
+        """Whether the tests ran out before one failed to reject, so that K may be larger."""
+        return all(test.rejected for test in self.tests)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row per test, with the p-value's Monte Carlo standard error and 95% interval."""
+        names = ["k0", "k1", "statistic", "p_value", "draws", "failed_draws", "rejected"]
+        rows = [[getattr(test, name) for name in names] for test in self.tests]
+        table = pd.DataFrame(rows, columns=names)
+        errors = _monte_carlo_error(table["p_value"].astype(float), table["draws"].astype(float))
+        return pd.concat([table[names[:4]], errors, table[names[4:]]], axis=1)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        estimates = [fit.estimate for fit in self.fits]
+        return (
+            *self.design.notes,
+            *fit_notes.on_search(estimates),
+            *fit_notes.on_tests(self.table, self.alpha, estimates[-1]),
+        )
+
+    @property
+    def title(self) -> str:
+        return f"Bootstrap tests for {self.design.formula}"
+
+    def plot(self) -> Figure:
+        """Draw each test's null distribution, with the observed statistic."""
+        from mixsim.report.figures import bootstrap_figure
+
+        if not self.tests:
+            raise InputError("There is no test to plot: the rows are too few for two components.")
+        return bootstrap_figure(self.tests)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what the command prints as JSON."""
+        return {
+            "formula": self.design.formula,
+            "n": self.design.sample.n,
+            "dropped_rows": self.dropped_rows,
+            "alpha": self.alpha,
+            "selected": self.selected,
+            "still_rejecting": self.still_rejecting,
+            "tests": self.table.to_dict("records"),
+            "notes": list(self.notes),
+        }
+
+    def sections(self, plots: bool = False) -> list[Section]:
+        first = self.fits[0]
+        items: list[Any] = [fit_notes.on_data(self.design, first.search, first.seed)]
+        if self.tests:
+            verdict = f"The test selects K = {self.selected}{' or more' * self.still_rejecting}."
+            items += [fit_tables.tests(self.table, self.alpha), verdict]
+        if self.tests and plots:
+            from mixsim.report.style import Plot
+
+            caption = "The statistic in samples from the smaller model, and in the data (dotted)."
+            items.append(Plot("bootstrap", caption, self.plot()))
+        return [Section("Tests", items), *fit_notes.section(self.notes)]
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the table, the plot, every draw's statistic and report.html."""
+        super().save(folder)
+        rows = [(t.k0, t.k1, *draw) for t in self.tests for draw in enumerate(t.null.tolist(), 1)]
+        frame = pd.DataFrame(rows, columns=["k0", "k1", "draw", "statistic"])
+        text = frame.to_csv(index=False, lineterminator="\n")
+        write_atomically(Path(folder) / "null_distributions.csv", text)
+
+
+def _monte_carlo_error(p_value: pd.Series, draws: pd.Series) -> pd.DataFrame:
+    """The interval is Wilson's, which keeps a width when no draw reaches the statistic."""
+    share = (p_value * (draws + 1) - 1).round() / draws
+    pull = NormalDist().inv_cdf(0.975) ** 2 / draws
+    centre, margin = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return pd.DataFrame(
+        {
+            "mcse": np.sqrt(p_value * (1 - p_value) / draws),
+            "p_lower": ((centre - margin) / (1 + pull)).round(12).clip(0, 1),
+            "p_upper": ((centre + margin) / (1 + pull)).round(12).clip(0, 1),
+        }
+    )

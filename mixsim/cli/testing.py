@@ -1,0 +1,82 @@
+"""`mixsim blrt`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mixsim.cli import options
+from mixsim.cli.output import progress_bar, show
+from mixsim.errors import InputError
+
+DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".dta")
+
+
+@click.command(short_help="Test K against K + 1 components by the parametric bootstrap.")
+@click.argument("sources", nargs=-1, metavar="[CONFIG... | DATA]")
+@options.formula
+@options.draws
+@options.alpha
+@options.k_max
+@options.equal_variance
+@options.weights
+@options.starts
+@options.guard
+@options.n
+@options.replications
+@options.seed
+@options.jobs
+@options.scheduler
+@options.out
+@options.as_json
+@options.quiet
+@options.read_options
+def blrt(sources: tuple[str, ...], formula: str | None, **settings: Any) -> None:
+    """Test K against K + 1 components, from K = 1 until a test does not reject.
+
+    Give a data file and --formula, or configs, or nothing for the paper's Models 1, 3 and 4.
+    A data file gets 999 draws per test.
+
+    \b
+    Examples:
+      mixsim blrt data.csv --formula "y ~ x"
+      mixsim blrt model1 -B 199
+    """
+    if formula is None:
+        _on_configs(sources, **settings)
+    elif len(sources) == 1:
+        _on_data(sources[0], formula, **settings)
+    else:
+        raise InputError("With --formula, give exactly one data file.")
+
+
+def _on_configs(sources: tuple[str, ...], weights: str | None, read: Any, **settings: Any) -> None:
+    has_data = any(name == "-" or name.lower().endswith(DATA_SUFFIXES) for name in sources)
+    if has_data or weights is not None or read != type(read)():
+        raise InputError('To test a data file, give its model too, such as --formula "y ~ x".')
+    from mixsim.cli.studies import blrt_on_configs
+
+    blrt_on_configs(sources, **settings)
+
+
+def _on_data(
+    data: str, formula: str, out: Path | None, as_json: bool, quiet: bool, **settings: Any
+) -> None:
+    settings = options.given(**settings)
+    for flag in ("-n", "--replications", "--scheduler"):
+        if flag.lstrip("-") in settings:
+            raise InputError(f"{flag} applies to configs, not to a data file. Leave it out.")
+    from mixsim.api import testing
+
+    with progress_bar(
+        settings.get("draws", testing.TestPlan.draws), "K = 1 against 2", quiet
+    ) as bar:
+
+        def advance(k0: int, draws: int) -> None:
+            if bar.n >= bar.total:
+                bar.set_description(f"K = {k0} against {k0 + 1}", refresh=False)
+                bar.reset()
+            bar.update(draws)
+
+        result = testing.blrt(formula, data, progress=advance, **settings)
+    show(result, as_json, out)

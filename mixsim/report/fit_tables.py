@@ -1,0 +1,86 @@
+"""Tables of a fit or a test on a user's data."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mixsim.files import write_atomically
+from mixsim.inference.classification import SURE
+from mixsim.inference.criteria import CRITERIA
+from mixsim.inputs.design import Design
+from mixsim.mixture.fit import Estimate
+from mixsim.mixture.settings import Search
+from mixsim.report.tables import Table, spreadsheet_text
+
+NUMBERS = ["estimate", "std_error", "lower", "upper"]
+
+
+def criteria(frame: pd.DataFrame, selected: Mapping[str, int | None]) -> Table:
+    shown = frame[["k", "status", "loglik", "n_params", *CRITERIA]]
+    bold = pd.DataFrame({name: frame["k"] == k for name, k in selected.items()}, frame.index)
+    title = "Information criteria: lower is better" + ", and each one's choice is marked" * any(
+        selected.values()
+    )
+    return Table("criteria", title, shown, bold, digits=dict.fromkeys(CRITERIA, 1) | {"loglik": 2})
+
+
+def parameters(frame: pd.DataFrame, heading: str, estimate: Estimate, search: Search) -> Table:
+    shown = frame.drop(columns="estimable")
+    if not frame["estimable"].all():
+        shown["remark"] = np.where(frame["estimable"], "", "not estimable")
+    if estimate.sample.weights is None:
+        note = "Standard errors come from the observed information."
+    else:
+        note = "Standard errors are sandwich estimates for the survey weights."
+    note += " They take K as known."
+    note += " The components share one sigma." * (search.equal_variance and estimate.k > 1)
+    title = f"{heading}: estimates and 95% intervals"
+    digits = _decimals(frame["std_error"])
+    return Table("parameters", title, shown, note=note, digits=digits, groups=1)
+
+
+def _decimals(errors: pd.Series) -> int:
+    """Enough to show two figures of the smallest standard error."""
+    smallest = errors.min()
+    return 3 if pd.isna(smallest) else min(max(3, 1 - math.floor(math.log10(smallest))), 15)
+
+
+def classes(frame: pd.DataFrame, relative_entropy: float) -> Table:
+    title = "Classification: each row goes to its most probable component"
+    note = (
+        f"share_sure is the share of those rows with a posterior of at least {SURE}. "
+        f"Relative entropy: {relative_entropy:.3f} (1 is perfect separation, 0 is none)."
+    )
+    return Table("classification", title, frame, note=note, digits={"expected_rows": 1})
+
+
+def tests(frame: pd.DataFrame, alpha: float) -> Table:
+    title = f"Bootstrap likelihood ratio tests of k0 against k1 components, at alpha = {alpha:g}"
+    note = (
+        "mcse is the p-value's Monte Carlo standard error. p_lower to p_upper is a 95% interval "
+        "for the p-value that unlimited draws would give."
+    )
+    decimals = max(4, len(str(frame["draws"].max())) + 1)
+    digits = dict.fromkeys(["p_value", "mcse", "p_lower", "p_upper"], decimals) | {"statistic": 2}
+    return Table("blrt", title, frame, note=note, digits=digits)
+
+
+def write_posteriors(estimate: Estimate, design: Design, folder: Path) -> None:
+    """Write a line per input row. A dropped row keeps its place, with empty cells."""
+    names = [f"component_{j}" for j in range(1, estimate.k + 1)]
+    frame = pd.DataFrame(estimate.posterior.round(10), design.frame.index, names)
+    frame.insert(0, "component", pd.array(estimate.posterior.argmax(axis=1) + 1, dtype="Int64"))
+    frame.insert(0, "response", design.sample.y)
+    if design.dropped_rows:
+        frame = pd.concat(
+            [frame, frame.iloc[:0].reindex(design.dropped.unique()).loc[design.dropped]]
+        )
+        if pd.api.types.is_integer_dtype(frame.index):
+            frame = frame.sort_index(kind="stable")
+    if not pd.api.types.is_numeric_dtype(frame.index):
+        frame.index = pd.Index([spreadsheet_text(str(label)) for label in frame.index])
+    text = frame.to_csv(index_label="row", lineterminator="\n")
+    write_atomically(folder / "posteriors.csv", text)

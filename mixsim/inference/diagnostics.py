@@ -14,6 +14,7 @@ import numpy as np
 from mixsim.arrays import Floats, derive_seed
 from mixsim.errors import InputError
 from mixsim.inference.bootstrap import Bootstrap, Draws, check_draws
+from mixsim.inference.exchanges import Exchanges
 from mixsim.inference.identifiability import Identifiability, assess, typical
 from mixsim.inference.labels import LINE, SIGMA, WEIGHT, assign, constrain, pack, transformed
 from mixsim.mixture import step
@@ -83,7 +84,7 @@ class Diagnostics:
 
     @property
     def fitted(self) -> Floats:
-        return _fitted(self.fits)
+        return self.fits[~np.isnan(self.fits[:, 0, WEIGHT])]
 
     @property
     def failed_draws(self) -> int:
@@ -201,10 +202,13 @@ def _refit_all(
     jobs: int | None,
     progress: Progress | None,
 ) -> tuple[Floats, np.ndarray]:
+    exchanges = Exchanges(bootstrap.x, plan.k)
+
     def refit(draws: Draws) -> tuple[Floats, np.ndarray]:
         if plan.init == "solution":
             return _from_solution(draws.batch, bootstrap.model, search)
         *_, level = levels(draws.batch, plan.k, search, draws.seeds)
+        level = exchanges.improve(draws.batch, level, search)
         return _outcome(draws.batch, level.thetas, level.improved, level.converged, "redundant")
 
     parts = []
@@ -239,10 +243,6 @@ def _outcome(
     fits[..., LINE] = lines @ np.linalg.inv(batch.triangle).T
     fits[..., SIGMA] = scales * np.sqrt(thetas[..., p + step.VARIANCE])
     return fits, np.where(found, np.where(converged, "ok", "not_converged"), failure)
-
-
-def _fitted(fits: Floats) -> Floats:
-    return fits[~np.isnan(fits[:, 0, WEIGHT])]
 
 
 def _typical_fit(fits: Floats, triangle: Floats) -> Floats:

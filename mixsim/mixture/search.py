@@ -23,7 +23,7 @@ FINISH = 4
 PATIENCE = 10.0
 STAGE_FACTOR = 8  # for large n: each stage has this many times the rows, and fewer candidates
 STAGE_STEPS = 7
-FINALISTS = 2
+FINALIST_ROWS = 600_000  # shared by the candidates that are climbed to the top on all rows
 WORK_PER_CALL = 2 * 10**9  # rows times parameters times steps: about a second
 SAME_MAXIMUM = 1e-3  # in log-likelihood
 WORTH_A_THREAD = 2000  # rows times components, below which a round ends before a thread starts
@@ -162,27 +162,32 @@ def _grow_by_stages(
     rng = random_stream(seed, "subsample", previous.thetas.shape[1])
     misfit, size = misfits(batch, previous.thetas[0]), screening_rows(batch.p)
     unbeaten = replace(previous, logliks=np.array([-np.inf]))
-    explored = _explore(subsample(batch, misfit, size, rng), unbeaten, search, [seed], jobs)
+    few = subsample(batch, misfit, size, rng)
+    explored = _explore(few, unbeaten, search, [seed], jobs)
     found, verdicts = explored.outcomes[0, :, LOGLIK], explored.outcomes[0, :, VERDICT]
     order = np.argsort(-found, kind="stable")
     order = order[verdicts[order] != DEGENERATE]
-    origins = order[np.diff(found[order], prepend=np.inf) < -SAME_MAXIMUM]  # one of each maximum
-    thetas = explored.thetas[0, origins]
-    while size < batch.n and len(origins):
+    distinct = np.diff(found[order], prepend=np.inf) < -SAME_MAXIMUM
+    thetas = explored.thetas[0, order[distinct]]
+    if not len(thetas):
+        return _best(previous, explored)
+    while size < batch.n:
         size *= STAGE_FACTOR
         rows = subsample(batch, misfit, size, rng) if 2 * size < batch.n else batch
         size = rows.n
         screened = _each(rows, thetas, partial(_screen, search=search), jobs)
-        keep = FINALISTS if rows is batch else max(FINISH, len(origins) // STAGE_FACTOR)
+        affordable = min(max(FINALIST_ROWS // batch.n, 2), 2 + search.starts // ROUND)
+        keep = affordable if rows is batch else max(2 * affordable, len(thetas) // STAGE_FACTOR)
         best = np.argsort(-screened.outcomes[0, :, LOGLIK], kind="stable")[:keep]
-        origins, thetas = origins[best], screened.thetas[0, best]
-    if not len(origins):
-        return _best(previous, explored)
+        thetas = screened.thetas[0, best]
     climbs = _each(batch, thetas, partial(_finish, search=search, previous=previous), jobs)
     level = _best(previous, climbs)
-    winner = origins[climbs.logliks(ACCEPTED).argmax()]
-    reached = np.count_nonzero(np.abs(found - found[winner]) < SAME_MAXIMUM)
-    return replace(level, reached=reached * level.improved)
+    if not level.improved[0]:
+        return level
+    # Starts are counted on the subsample, at the maximum that the winner leads to there.
+    echo = climb_from(few, level.thetas[None].copy(), search, full_effort(few.n, search))
+    reached = np.count_nonzero(np.abs(found - echo.outcomes[0, 0, LOGLIK]) < SAME_MAXIMUM)
+    return replace(level, reached=np.array([max(reached, 1)]))
 
 
 def _each(

@@ -1,0 +1,211 @@
+"""A study's results, read from its store. Nothing here fits anything."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mixsim.errors import InputError
+from mixsim.inference.blrt import Test
+from mixsim.inference.criteria import CRITERIA, Criterion
+from mixsim.mixture.fit import Estimate
+from mixsim.mixture.parameters import Sample
+from mixsim.mixture.settings import ENGINE_VERSION
+from mixsim.study import summaries
+from mixsim.study.config import Config, load_config
+from mixsim.study.generate import Dataset
+from mixsim.study.replication import FIT_FIELDS, TEST_FIELDS, Part, restore_fit, restore_test
+from mixsim.study.scenarios import Cell, Scenario, find_scenario, list_cells, list_scenarios
+from mixsim.study.store import STORE_NAME, Store, peek_store
+from mixsim.study.summaries import CellResults
+
+RESERVED = {"scenario", "n", "replication", "seed", "blrt", "cv", "mixture", "starts", *FIT_FIELDS}
+
+
+@dataclass(frozen=True, eq=False)
+class Replication:
+    """One data set with its fits. Only the first replication keeps `tests`, with their draws."""
+
+    data: Dataset
+    sample: Sample  # x has a column for each of `terms`
+    terms: tuple[str, ...]
+    fits: tuple[Estimate, ...]  # K = 1..Kmax; empty if not computed
+    tests: tuple[Test, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """Every table starts with `scenario`, a column for each varied key, and `n`.
+
+    Rows follow the config's scenarios, then n. Shares are out of all finished data sets, failed
+    ones included, and `mcse` is a Monte Carlo standard error.
+    """
+
+    config: Config
+    scenarios: tuple[Scenario, ...]
+    results: tuple[CellResults, ...]
+    folder: Path | None = None
+    added: tuple[str, ...] = ()  # the names of the user's criteria
+
+    @property
+    def name(self) -> str:
+        return self.config.name
+
+    @property
+    def varied(self) -> tuple[str, ...]:
+        return tuple(self.config.vary)
+
+    @property
+    def criterion_names(self) -> tuple[str, ...]:
+        """The criteria that have a column in `criteria`; `blrt` has none."""
+        validated = any(scenario.config.fit.cv_folds for scenario in self.scenarios)
+        return (*CRITERIA, *["cv"] * validated, *self.added)
+
+    @cached_property
+    def criteria(self) -> pd.DataFrame:
+        """replication, k, status, loglik, n_params, each criterion, converged, starts_reached,
+        rejected_loglik."""
+        columns = ["replication", *FIT_FIELDS[:4], *self.criterion_names, *FIT_FIELDS[4:]]
+        return self._table(CellResults.fit_rows, columns).astype({"rejected_loglik": float})
+
+    @cached_property
+    def blrt(self) -> pd.DataFrame:
+        """replication, k0, k1, statistic, p_value, draws, failed_draws, stop_reason, rejected."""
+        return self._table(CellResults.test_rows, ["replication", *TEST_FIELDS])
+
+    @cached_property
+    def selection(self) -> pd.DataFrame:
+        """criterion, k, share, mcse, replications, true_k."""
+        columns = ["criterion", "k", "share", "mcse", "replications", "true_k"]
+        return self._table(summaries.selection, columns)
+
+    @cached_property
+    def accuracy(self) -> pd.DataFrame:
+        """criterion, true_k, under, correct, over, failed, mcse (of `correct`), replications."""
+        shares = ["under", "correct", "over", "failed"]
+        return self._table(
+            summaries.accuracy, ["criterion", "true_k", *shares, "mcse", "replications"]
+        )
+
+    @cached_property
+    def rejections(self) -> pd.DataFrame:
+        """k0, k1, kind (`power`, `size` or `beyond`), rate, mcse, replications, tested, mean_draws."""
+        columns = ["k0", "k1", "kind", "rate", "mcse", "replications", "tested", "mean_draws"]
+        return self._table(summaries.rejections, columns)
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        """first, second, difference (in the share correct, paired), mcse, replications."""
+        columns = ["first", "second", "difference", "mcse", "replications"]
+        return self._table(summaries.differences, columns)
+
+    @cached_property
+    def recovery(self) -> pd.DataFrame:
+        """component, parameter, truth, mean, bias, mcse (of `bias`), rmse, fitted, replications."""
+        measures = ["truth", "mean", "bias", "mcse", "rmse", "fitted", "replications"]
+        return self._table(summaries.recovery, ["component", "parameter", *measures])
+
+    @cached_property
+    def completeness(self) -> pd.DataFrame:
+        """part (`fits`, `cv` or `blrt`), done, wanted."""
+        return self._table(summaries.completeness, ["part", "done", "wanted"])
+
+    @property
+    def complete(self) -> bool:
+        return bool((self.completeness["done"] == self.completeness["wanted"]).all())
+
+    def replication(
+        self, n: int, number: int = 1, scenario: Scenario | str | int | None = None
+    ) -> Replication:
+        """Rebuild a replication from its seed and its stored parameters."""
+        wanted = find_scenario(self.scenarios, scenario)
+        for found in self.results:
+            if found.cell.scenario is wanted and found.cell.n == n:
+                population, outcome = found.cell.population, found.outcome(number)
+                sample = population(number)
+                fits = tuple(restore_fit(record, sample) for record in outcome.get("fits", ()))
+                tests = tuple(restore_test(r) for r in outcome.get("blrt", ()) if "null" in r)
+                data = population.dataset(number)
+                return Replication(data, sample, population.term_names, fits, tests)
+        raise InputError(f"The study has no n = {n}. It has {list(wanted.config.all_sizes)}.")
+
+    def with_criteria(self, criteria: Mapping[str, Criterion]) -> "Study":
+        """Add criteria: functions of a fit, where lower is better. Nothing is fitted again."""
+        check_criteria(criteria, self.criterion_names)
+        results = tuple(found.with_criteria(criteria) for found in self.results)
+        return replace(self, results=results, added=(*self.added, *criteria))
+
+    def _table(
+        self, rows: Callable[[CellResults], Iterator[dict[str, Any]]], columns: list[str]
+    ) -> pd.DataFrame:
+        frames = []
+        for found in self.results:
+            scenario = found.cell.scenario
+            labels = {"scenario": scenario.name, **scenario.values, "n": found.cell.n}
+            if records := list(rows(found)):
+                frames.append(pd.DataFrame(records, columns=columns).assign(**labels))
+        columns = ["scenario", *self.varied, "n", *columns]
+        if not frames:
+            return pd.DataFrame(columns=columns)
+        return pd.concat(frames, ignore_index=True)[columns]
+
+    def _overview(self) -> tuple[str, pd.DataFrame]:
+        state = "" if self.complete else " (partial)"
+        shares = self.accuracy.pivot_table("correct", ["scenario", "n"], "criterion", sort=False)
+        return f"Study {self.name}{state}: share of data sets with the true K chosen", shares
+
+    def __repr__(self) -> str:
+        title, shares = self._overview()
+        return f"{title}\n{shares.round(3).to_string()}"
+
+    def _repr_html_(self) -> str:
+        title, shares = self._overview()  # a name cannot hold markup
+        return f"<p>{title}</p>{shares.round(3).to_html()}"
+
+
+def check_criteria(criteria: Mapping[str, Criterion], taken: tuple[str, ...]) -> None:
+    if not isinstance(criteria, Mapping) or not all(map(callable, criteria.values())):
+        raise InputError('Give criteria as a dict of functions, such as {"hq": hannan_quinn}.')
+    for name in criteria:
+        if not str(name).isidentifier() or name in RESERVED or name in taken:
+            raise InputError(f"{name!r} cannot name a criterion. Use a new, plain word.")
+
+
+def read_study(config: Config, store: Store, folder: Path | None) -> Study:
+    scenarios = list_scenarios(config)
+    results = tuple(
+        CellResults(cell, {part: _read_part(cell, part, store) for part in cell.wanted})
+        for cell in list_cells(scenarios)
+    )
+    return Study(config, scenarios, results, folder)
+
+
+def _read_part(cell: Cell, part: Part, store: Store) -> dict[int, str]:
+    found: dict[int, str] = {}
+    for block in cell.blocks(part):
+        found |= store.read(cell.key(part, block.start), block)
+    return found
+
+
+def load_study(folder: str | PathLike[str]) -> Study:
+    """Read the study last run in `folder`, finished or not."""
+    with peek_store(Path(folder)) as store:
+        config = store.setting("config")
+        if config is None:
+            raise InputError(f"{folder} holds no stored study. Make one with `mixsim run`.")
+        if store.setting("engine") != ENGINE_VERSION:
+            raise InputError(
+                f"The results in {folder} come from another version of the engine. Run the study "
+                "again, or read them with the mixsim that made them."
+            )
+        return read_study(load_config(config), store, Path(folder))
+
+
+def find_studies(directory: str | PathLike[str]) -> list[Path]:
+    """Return the folders that hold a store: `directory` itself, and those up to two levels down."""
+    patterns = [f"{'*/' * depth}{STORE_NAME}" for depth in range(3)]
+    return [path.parent for pattern in patterns for path in sorted(Path(directory).glob(pattern))]

@@ -1,0 +1,179 @@
+"""Turn a table's raw cells into numbers or factor levels."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from mixsim.arrays import Floats, Integers
+from mixsim.errors import InputError
+from mixsim.inputs.names import listing, quoted
+
+MAX_LEVELS = 50  # of a text column that is not marked with C(...)
+MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null")
+
+Column = Floats | pd.Categorical
+
+_GROUPED = {
+    ".": re.compile(r"[-+]?[1-9]\d{0,2}([,' ]\d{3})+(\.\d*)?"),
+    ",": re.compile(r"[-+]?[1-9]\d{0,2}([.' ]\d{3})+(,\d*)?"),
+}
+_NUMBER = {
+    mark: re.compile(rf"[-+]?((\d+[{mark}]?\d*|[{mark}]\d+)(e[-+]?\d+)?|inf(inity)?)", re.I)
+    for mark in ".,"
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """The columns to read. The cells decide the kind of one that is not `numeric` or a factor."""
+
+    names: tuple[str, ...]
+    numeric: Collection[str] = ()
+    factors: Collection[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The requested columns as a reader found them, under the names by which they were asked for."""
+
+    columns: dict[str, pd.Series]
+    index: pd.Index
+    source: str
+    lines: Integers | None = None  # each row's line in a text file or a sheet
+    decimal: str = "."
+    grouped: bool = False  # whether thousands may be set apart, as in 1,234.5
+    notes: tuple[str, ...] = ()
+
+    def place(self, position: int) -> str:
+        line = "" if self.lines is None else f" (line {self.lines[position]})"
+        return f"row {self.index[position]}{line}"
+
+
+def parse_number(cell: object, decimal: str, grouped: bool = False) -> float | None:
+    """Return the number in a cell, NaN if it is missing, and None if it holds something else."""
+    if isinstance(cell, Real | Decimal | np.bool_):
+        return float(cell)
+    text = unicodedata.normalize("NFKC", str(cell)).strip().replace("−", "-")
+    if text in MISSING:
+        return np.nan
+    if grouped and (match := _GROUPED[decimal].fullmatch(text)):
+        text = text.replace(match[1][0], "")
+    return float(text.replace(",", ".")) if _NUMBER[decimal].fullmatch(text) else None
+
+
+def read_columns(cells: Cells, request: Request) -> dict[str, Column]:
+    """Return each column as finite floats or as a factor, with NaN where a value is missing."""
+    return {name: _read_column(cells, name, request) for name in request.names}
+
+
+def as_factor(values: pd.Series | Column) -> pd.Categorical:
+    """Return text levels in a categorical's own order, else sorted: numbers first, by value."""
+    codes, uniques = pd.factorize(values, sort=isinstance(values.dtype, pd.CategoricalDtype))
+    labels = [_label(unique) for unique in uniques]
+    levels = list(dict.fromkeys(label for label in labels if label not in MISSING))
+    if not isinstance(values.dtype, pd.CategoricalDtype):
+        levels.sort(key=_level_order)
+    positions = {level: i for i, level in enumerate(levels)}
+    recoded = np.array([*(positions.get(label, -1) for label in labels), -1])
+    return pd.Categorical.from_codes(recoded[codes], levels)
+
+
+def _label(cell: object) -> str:
+    text = " ".join(unicodedata.normalize("NFC", str(cell)).split())
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
+
+
+def _level_order(label: str) -> tuple[float, str]:
+    number = parse_number(label, ".")
+    return (np.inf if number is None else number), label
+
+
+def _read_column(cells: Cells, name: str, request: Request) -> Column:
+    series, numeric = cells.columns[name], name in request.numeric
+    if not numeric and (name in request.factors or isinstance(series.dtype, pd.CategoricalDtype)):
+        return as_factor(series)
+    if series.dtype.kind in "mM":
+        raise InputError(
+            f"{cells.source}: column {quoted(name)} holds dates or times. Convert them to "
+            "numbers, such as days since the start."
+        )
+    if series.dtype.kind in "biuf":
+        values = series.to_numpy(dtype=float, na_value=np.nan)
+    else:
+        codes, uniques = pd.factorize(series.astype(object))
+        parsed = [parse_number(unique, cells.decimal, cells.grouped) for unique in uniques]
+        words = [i for i, number in enumerate(parsed) if number is None]
+        values = np.array([*parsed, None], dtype=float)[codes]
+        if words and (numeric or _mostly_numbers(uniques, len(words))):
+            raise _stray_word(cells, name, np.isin(codes, words), numeric)
+        if words:
+            return _checked_factor(cells, name)
+    if (infinite := np.isinf(values)).any():
+        first = int(infinite.argmax())
+        raise InputError(
+            f"{cells.source}: column {quoted(name)} has {quoted(series.iloc[first])} in "
+            f"{cells.place(first)}, which is not a finite number. Correct it, or empty the cell "
+            "to leave the row out."
+        )
+    return values
+
+
+def _mostly_numbers(uniques: Collection[object], words: int) -> bool:
+    """Say whether half the distinct values are numbers, under either decimal mark."""
+    present = [unique for unique in uniques if _label(unique) not in MISSING]
+    if 2 * words <= len(present):
+        return True
+    return 2 * sum(_other_notation(unique) for unique in present) >= len(present)
+
+
+def _other_notation(cell: object) -> bool:
+    return any(parse_number(cell, mark, grouped=True) is not None for mark in ".,")
+
+
+def _stray_word(cells: Cells, name: str, stray: np.ndarray, numeric: bool) -> InputError:
+    first, others = int(stray.argmax()), int(stray.sum()) - 1
+    value = cells.columns[name].iloc[first]
+    if _other_notation(value):
+        remedy = (
+            "Say how numbers are written: --decimal ',' for 1,5 and 1.234,5, or --decimal '.' "
+            "for 1.5 and 1,234.5."
+        )
+    else:
+        remedy = "Correct it, or empty the cell to leave the row out."
+        remedy += " If that row holds units or a second header, delete it." if first == 0 else ""
+        remedy += "" if numeric else f" If the column is a factor, write C({name})."
+    more = f" ({others:,} more like it)" if others else ""
+    return InputError(
+        f"{cells.source}: column {quoted(name)} has {quoted(value)} in {cells.place(first)}, "
+        f"which is not a number{more}. {remedy}"
+    )
+
+
+def _checked_factor(cells: Cells, name: str) -> pd.Categorical:
+    """Take a text column as a factor, unless its levels look like a mistake."""
+    factor = as_factor(cells.columns[name])
+    levels = factor.categories
+    if len(levels) > min(MAX_LEVELS, max(5, len(factor) // 2)):
+        first = int((factor.codes >= 0).argmax())
+        raise InputError(
+            f"{cells.source}: column {quoted(name)} is text with {len(levels):,} different "
+            f"values, such as {quoted(factor[first])} in {cells.place(first)}. Make them plain "
+            f"numbers, without units, symbols or dates. If it really is a factor, write C({name})."
+        )
+    seen: dict[str, str] = {}
+    for level in levels:
+        key = unicodedata.normalize("NFKC", level).casefold().rstrip(".")
+        if (twin := seen.setdefault(key, level)) != level:
+            rarer = min((factor == twin, factor == level), key=np.sum)
+            raise InputError(
+                f"{cells.source}: column {quoted(name)} has both {listing([twin, level])}; see "
+                f"{cells.place(int(rarer.argmax()))}. Spell them alike, or write C({name}) to "
+                "keep them apart."
+            )
+    return factor

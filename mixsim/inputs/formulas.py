@@ -1,0 +1,166 @@
+"""Turn columns into a design matrix, as a formula describes."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixsim.arrays import Floats
+from mixsim.errors import InputError
+from mixsim.inputs.cells import Column, Request, as_factor, read_columns
+from mixsim.inputs.names import find_column, listing, quoted
+from mixsim.inputs.syntax import ALIAS, Side, Variable, parse_formula
+from mixsim.inputs.tables import ReadOptions, read_cells
+from mixsim.mixture.settings import MAX_COEFFICIENTS
+
+INTERCEPT = "intercept"
+MAX_CELLS = 100_000_000  # rows times coefficients
+
+_PLAIN_SUM = re.compile(rf"(1|(?P<zero>0)|{ALIAS.pattern})(\+{ALIAS.pattern})*(?P<minus>-1)?")
+_EXTRA_TRANSFORMS = {"sqrt": np.sqrt, "abs": np.abs, "log1p": np.log1p}
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """One side of a formula, with the levels and transform state that its first data gave it."""
+
+    side: Side
+    levels: dict[str, pd.Index]  # by alias
+    terms: tuple[str, ...] = ()
+    spec: Any = None  # formulaic's ModelSpec; None for a sum of numeric columns
+
+    def encode(self, columns: Mapping[str, Column], n: int) -> Floats:
+        """Return the matrix for rows that have no missing values."""
+        if self.spec is not None:
+            return _materialise(self.spec, self.aliased(columns), n)[0]
+        ones = [np.ones(n)] * (INTERCEPT in self.terms)
+        return np.column_stack(ones + [columns[name] for name in self.side.columns])
+
+    def aliased(self, columns: Mapping[str, Column]) -> dict[str, Column]:
+        return {
+            alias: _with_levels(variable, columns[variable.column], self.levels[alias])
+            if alias in self.levels
+            else columns[variable.column]
+            for alias, variable in self.side.variables.items()
+        }
+
+
+def check_formula(formula: str, columns: Sequence[str]) -> None:
+    """Raise InputError if the formula is unsafe or malformed, or names an unknown column."""
+    parsed = parse_formula(formula)
+    for side in filter(None, (parsed.response, parsed.covariates)):
+        for name in side.columns:
+            find_column(name, columns, f"The data for the formula {quoted(formula)}")
+
+
+def design_matrix(formula: str, frame: pd.DataFrame) -> tuple[Floats, tuple[str, ...]]:
+    """Return the matrix and the terms of the right-hand side, for a frame with no missing values."""
+    side = parse_formula(formula).covariates
+    request = Request(side.columns, side.numeric, side.factors)
+    columns = read_columns(read_cells(frame, request, ReadOptions()), request)
+    encoder, x = learn_encoding(side, columns, len(frame))
+    if not (finite := np.isfinite(x).all(axis=0)).all():
+        raise InputError(
+            f"Formula {quoted(formula)}: {encoder.terms[finite.argmin()]} is not a finite number "
+            "in every row. Change the term, or the range of its covariate."
+        )
+    return x, encoder.terms
+
+
+def learn_encoding(side: Side, columns: Mapping[str, Column], n: int) -> tuple[Encoder, Floats]:
+    """Return the encoder that these rows determine, and their matrix."""
+    levels = {
+        alias: as_factor(columns[variable.column]).categories
+        for alias, variable in side.variables.items()
+        if variable.as_factor or isinstance(columns[variable.column], pd.Categorical)
+    }
+    encoder = Encoder(side, levels)
+    # formulaic takes longer to import than most data take to fit.
+    if not levels and (plain := _PLAIN_SUM.fullmatch(side.code)):
+        intercept = [] if plain["zero"] or plain["minus"] else ["Intercept"]
+        _check_size(len(intercept) + len(side.variables), n)
+        encoder = replace(encoder, terms=_terms([*intercept, *side.variables], side))
+        return encoder, encoder.encode(columns, n)
+    x, spec = _materialise(_expand(encoder, n), encoder.aliased(columns), n)
+    _check_size(x.shape[1], n)
+    return replace(encoder, terms=_terms(spec.column_names, side), spec=spec), x
+
+
+def _expand(encoder: Encoder, n: int) -> Any:
+    """Return formulaic's specification, unless its matrix would be too large to build."""
+    from formulaic import ModelSpec
+    from formulaic.errors import FormulaicError
+
+    try:
+        spec: Any = ModelSpec.from_spec(encoder.side.code, output="numpy", na_action="ignore")
+    except FormulaicError as error:
+        raise _failure(error) from error
+    widths = [[_width(factor.expr, encoder) for factor in term.factors] for term in spec.formula]
+    _check_size(sum(map(math.prod, widths)), n)
+    return spec
+
+
+def _width(code: str, encoder: Encoder) -> int:
+    """Return the least number of columns that one factor of a term takes."""
+    if code in encoder.levels:
+        return max(1, len(encoder.levels[code]) - 1)
+    degree = re.fullmatch(r"poly\(.*, (?:degree=)?(\d+)(?:, [\w=]+)?\)", code)
+    return int(degree[1]) if degree else 1
+
+
+def _check_size(p: int, n: int) -> None:
+    if p == 0:
+        raise InputError("The formula leaves no terms. Write 'y ~ 1' for an intercept alone.")
+    if p > MAX_COEFFICIENTS:
+        raise InputError(
+            f"The formula needs at least {p:,} coefficients per component, and the limit is "
+            f"{MAX_COEFFICIENTS}. Use fewer terms, or merge factor levels."
+        )
+    if n * p > MAX_CELLS:
+        raise InputError(
+            f"{n:,} rows times {p} coefficients is past the limit of {MAX_CELLS:,} values. "
+            "Use fewer terms, or a sample of the rows."
+        )
+
+
+def _materialise(spec: Any, aliased: dict[str, Column], n: int) -> tuple[Floats, Any]:
+    from formulaic.errors import FormulaicError
+
+    frame = pd.DataFrame(aliased, index=pd.RangeIndex(n))
+    try:
+        with np.errstate(all="ignore"):  # callers name the row in which a transform fails
+            matrix = spec.get_model_matrix(frame, context=_EXTRA_TRANSFORMS)
+    except FormulaicError as error:
+        raise _failure(error) from error
+    return np.ascontiguousarray(matrix, dtype=float), matrix.model_spec
+
+
+def _failure(error: Exception) -> InputError:
+    reason = ALIAS.sub("column", str(error).partition("\n")[0])
+    return InputError(f"The formula cannot be worked out: {reason}")
+
+
+def _with_levels(variable: Variable, column: Column, levels: pd.Index) -> pd.Categorical:
+    factor = as_factor(column)
+    if len(unseen := factor.categories.difference(levels)):
+        raise InputError(
+            f"Column {quoted(variable.column)} has {listing(unseen)}, which the model has never "
+            f"seen. Its levels are {listing(levels)}."
+        )
+    return factor.set_categories(levels)
+
+
+def _terms(names: Sequence[str], side: Side) -> tuple[str, ...]:
+    """Put the user's names back, and keep a column called intercept apart from the intercept."""
+    labels = {
+        alias: f"`{INTERCEPT}`" if variable.label == INTERCEPT else variable.label
+        for alias, variable in side.variables.items()
+    }
+    return tuple(
+        INTERCEPT if name == "Intercept" else ALIAS.sub(lambda m: labels.get(m[0], m[0]), name)
+        for name in names
+    )

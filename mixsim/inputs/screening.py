@@ -1,0 +1,115 @@
+"""Find what would make a fit impossible or misleading, and say it in the user's terms."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from mixsim.arrays import Floats
+from mixsim.errors import InputError
+from mixsim.inputs.cells import Cells, Column
+from mixsim.inputs.formulas import INTERCEPT
+from mixsim.inputs.names import listing, quoted
+from mixsim.mixture.batch import ROUNDING, UnfittableError
+
+LARGEST = 1e100  # squares of larger values, and of their reciprocals, would overflow
+COLLINEAR = 1e-7  # share of a term's spread that the terms before it must leave unexplained
+RESOLVED = 1e-12  # and the same as a share of its size, which decides under a large offset
+EXACT = 1e-11  # share of the response's spread under which residuals are only rounding error
+FEW_VALUES = 10
+HEAVY_TIE = 0.1  # share of the rows
+
+
+def check_no_total(cells: Cells, columns: Mapping[str, Column]) -> None:
+    """Refuse a sheet whose last row adds up the others, since it would pass for an outlier."""
+    numeric = [c for c in columns.values() if isinstance(c, np.ndarray) and not np.isnan(c[-1])]
+    sums = [c for c in numeric if c[-1] and abs(c[-1] - np.nansum(c[:-1])) <= 1e-3 * abs(c[-1])]
+    standing_out = any(abs(c[-1]) > np.nanmax(np.abs(c[:-1])) for c in sums)
+    if len(cells.index) > 8 and standing_out:
+        raise InputError(
+            f"{cells.source}: the last row, {cells.place(-1)}, is the total of the rows above it. "
+            "Delete it."
+        )
+
+
+def check_fittable(x: Floats, y: Floats, terms: Sequence[str], response: str, source: str) -> None:
+    """Refuse too few rows, constant or collinear terms, and a response with nothing to explain."""
+    n, p = x.shape
+    if n <= p:
+        raise UnfittableError(
+            f"{source}: {n} usable rows cannot determine {p} coefficients and a variance. "
+            "Add rows, or use fewer terms."
+        )
+    table = np.empty((n, p + 1), order="F")
+    table[:, :p], table[:, p] = x, y
+    sizes = np.maximum(table.max(axis=0), -table.min(axis=0))
+    _check_sizes(sizes, [*terms, response], source)
+    spreads = table.std(axis=0)
+    if np.ptp(y) <= ROUNDING * sizes[p]:
+        raise UnfittableError(
+            f"{source}: the response {quoted(response)} is constant ({y[0]:g}), so there is "
+            "nothing to explain. Check that the formula names the right column."
+        )
+    if terms[0] == INTERCEPT:
+        table[:, 1:] -= table[:, 1:].mean(axis=0)  # so that offsets cost no precision
+    triangle = np.linalg.qr(table, mode="r") / np.sqrt(n)
+    unexplained = np.abs(triangle.diagonal())
+    redundant = (unexplained <= np.maximum(COLLINEAR * spreads, RESOLVED * sizes))[:p]
+    if redundant.any():
+        j = int(redundant.argmax())
+        raise UnfittableError(f"{source}: {_redundancy(triangle, spreads, sizes, terms, j)}")
+    inherited = np.finfo(float).eps * np.abs(_regress(triangle, p)) @ sizes[:p]
+    if unexplained[p] <= max(EXACT * spreads[p], ROUNDING * sizes[p], inherited):
+        raise UnfittableError(
+            f"{source}: the response {quoted(response)} lies exactly on one line, so there is no "
+            "spread to explain. Check that it was not computed from the covariates."
+        )
+
+
+def _check_sizes(sizes: Floats, names: Sequence[str], source: str) -> None:
+    for name, size in zip(names, sizes, strict=True):
+        if size and not 1 / LARGEST <= size <= LARGEST:
+            raise InputError(
+                f"{source}: the values of {quoted(name)} reach {size:g}, outside the limits of "
+                f"{1 / LARGEST:g} and {LARGEST:g}. Correct them, or change their units."
+            )
+
+
+def _regress(triangle: Floats, j: int) -> Floats:
+    """Return the coefficients of column j on the columns before it."""
+    return np.linalg.solve(triangle[:j, :j], triangle[:j, j])
+
+
+def _redundancy(
+    triangle: Floats, spreads: Floats, sizes: Floats, terms: Sequence[str], j: int
+) -> str:
+    if spreads[j] <= RESOLVED * sizes[j]:
+        return f"the term {quoted(terms[j])} is constant in the rows used. Leave it out."
+    shares = np.abs(_regress(triangle, j)) * spreads[:j] / spreads[j]
+    partners = [term for term, share in zip(terms, shares, strict=False) if share > 1e-5]
+    far = sizes[j] > 1e3 * spreads[j]
+    hint = " For powers of a covariate far from zero, use poly(x, 2) or center(x)." if far else ""
+    return (
+        f"the term {quoted(terms[j])} is collinear with {listing(partners or terms[:j])}, so "
+        f"their coefficients cannot be told apart. Leave one out.{hint}"
+    )
+
+
+def tie_notes(y: Floats, response: str) -> list[str]:
+    """Warn of a response so heavily tied that normal components describe it badly."""
+    values, counts = np.unique(y, return_counts=True)
+    top = counts.argmax()
+    tie = f"exactly {values[top] + 0:.12g} in {counts[top]:,} of {y.size:,} rows"
+    tie += f" ({counts[top] / y.size:.0%})"
+    if values.size <= FEW_VALUES and y.size >= 3 * values.size:
+        return [
+            f"The response {quoted(response)} is heavily tied: it takes only {values.size} values, "
+            f"and is {tie}. Components may follow the ties and not real groups; a model for "
+            "ratings or counts may suit it better."
+        ]
+    if counts[top] >= max(5, HEAVY_TIE * y.size):
+        return [
+            f"The response {quoted(response)} is heavily tied: it is {tie}. No component may "
+            "rest on tied values alone, so others may be added to mimic them. If that value is a "
+            "floor, a ceiling or a code for missing, model those rows apart."
+        ]
+    return []

@@ -119,7 +119,7 @@ class Config(Section):
     replications: Replications = 1
     fit: FitOptions = FitOptions()
     blrt: BlrtOptions | None = None
-    vary: dict[str, Annotated[tuple[Any, ...], Field(min_length=1)]] = {}
+    vary: dict[str, Annotated[tuple[Any, ...], Field(min_length=1)]] = Field({})
 
     @property
     def blrt_sizes(self) -> tuple[int, ...]:

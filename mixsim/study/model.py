@@ -25,8 +25,8 @@ class Component(Section):
 
 
 class Model(Section):
-    covariates: Annotated[dict[str, Covariate], Field(max_length=MAX_COEFFICIENTS - 1)] = {}
-    correlations: dict[str, dict[str, Annotated[Number, Field(gt=-1, lt=1)]]] = {}
+    covariates: dict[str, Covariate] = Field({}, max_length=MAX_COEFFICIENTS - 1)
+    correlations: dict[str, dict[str, Annotated[Number, Field(gt=-1, lt=1)]]] = Field({})
     components: Annotated[tuple[Component, ...], Field(min_length=1, max_length=MAX_K)]
     errors: Errors = NormalErrors(distribution="normal")
 

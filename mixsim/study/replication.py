@@ -8,7 +8,6 @@ from typing import Any, Literal
 import numpy as np
 
 from mixsim.arrays import derive_seed
-from mixsim.errors import InputError
 from mixsim.inference.blrt import Progress, Test, TestPlan, sequential_test
 from mixsim.inference.criteria import choose, score
 from mixsim.inference.crossval import cross_validate
@@ -87,11 +86,6 @@ def replicate(
 
 
 def _fit(sample: Sample, experiment: Experiment, seed: int) -> tuple[Estimate, ...]:
-    if not np.isfinite(sample.x).all():
-        raise InputError(
-            "fit.formula has no value for some simulated covariates, as with the log of a "
-            "negative number. Change the formula or the covariates' distribution."
-        )
     try:
         return fit_path(sample, experiment.k_max, experiment.search, seed)
     except UnfittableError:

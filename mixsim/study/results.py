@@ -93,7 +93,7 @@ class Study:
 
     @cached_property
     def rejections(self) -> pd.DataFrame:
-        """k0, k1, kind (`power`, `size` or `beyond`), rate, mcse, replications, tested, mean_draws."""
+        """k0, k1, kind (power, size or beyond), rate, mcse, replications, tested, mean_draws."""
         columns = ["k0", "k1", "kind", "rate", "mcse", "replications", "tested", "mean_draws"]
         return self._table(summaries.rejections, columns)
 
@@ -177,8 +177,9 @@ def check_criteria(criteria: Mapping[str, Criterion], taken: tuple[str, ...]) ->
 
 def read_study(config: Config, store: Store, folder: Path | None) -> Study:
     scenarios = list_scenarios(config)
+    parts: tuple[Part, ...] = ("blrt", "cv", "fits")  # a run may be adding rows, fits first
     results = tuple(
-        CellResults(cell, {part: _read_part(cell, part, store) for part in cell.wanted})
+        CellResults(cell, {part: _read_part(cell, part, store) for part in parts})
         for cell in list_cells(scenarios)
     )
     return Study(config, scenarios, results, folder)

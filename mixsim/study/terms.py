@@ -14,7 +14,7 @@ MAX_DEGREE = 4
 
 
 def parse_term(text: str, covariates: Collection[str]) -> Term | None:
-    """Read a term in a config's spelling or a formula's. Return None if it is not such a product."""
+    """Read a term in a config's spelling or a formula's. Return None for anything else."""
     if text == INTERCEPT:
         return ()
     if text in covariates:

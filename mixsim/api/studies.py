@@ -1,0 +1,107 @@
+"""Simulation studies: `mixsim.run`, and the test alone on a config."""
+
+import logging
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from mixsim.inference.criteria import CRITERIA, Criterion
+from mixsim.study.config import Config, ConfigSource, load_config
+from mixsim.study.outputs import write_results
+from mixsim.study.results import Study, check_criteria, read_study
+from mixsim.study.runner import Watcher, Workload, measure_study, run_study
+from mixsim.study.store import open_store, peek_store
+from mixsim.study.trials import Pool, open_pool
+
+_log = logging.getLogger(__name__)
+
+
+def run(
+    config: ConfigSource | Config,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    replications: int | None = None,
+    seed: int | None = None,
+    criteria: Mapping[str, Criterion] | None = None,
+    out: str | PathLike[str] | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Watcher | None = None,
+) -> Study:
+    """Simulate, fit K = 1..Kmax, and run the BLRT if the config has one.
+
+    config: a path, the name of a shipped config, or a dict.
+    overrides: config values by dotted key, such as `{"fit.starts": 50}`.
+    criteria: your own, by name. Each is a function of a fit, and lower is better.
+    out: keep the results in `out/<name>/`, and reuse those already there. Without it, nothing is
+        written.
+    jobs, scheduler: the number of threads (default: every core), or a Dask scheduler's address.
+    progress: called with the work done and the work in all.
+    """
+    named = {"replications": replications, "seed": seed}
+    given = {key: value for key, value in named.items() if value is not None}
+    resolved = load_config(config, {**(overrides or {}), **given})
+    check_criteria(criteria or {}, tuple(CRITERIA))
+    folder = None if out is None else Path(out) / resolved.name
+    with open_pool(jobs, scheduler) as pool:
+        return _run(resolved, folder, pool, progress, criteria or {})
+
+
+def _run(
+    config: Config,
+    folder: Path | None,
+    pool: Pool,
+    progress: Watcher | None,
+    criteria: Mapping[str, Criterion],
+    tests_only: bool = False,
+) -> Study:
+    with open_store(folder) as store:
+        store.describe({"tests_only": tests_only}, ())
+        run_study(config, store, pool, progress)
+        study = read_study(config, store, folder)
+        if criteria:
+            study = study.with_criteria(criteria)
+        if folder is not None:
+            from mixsim.api.reporting import write_study_outputs  # imports Matplotlib
+
+            write_results(study, folder)
+            write_study_outputs(study, folder)
+    return study
+
+
+def run_tests(
+    config: Config,
+    out: Path,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Watcher | None = None,
+) -> Study:
+    """Run only a config's BLRT, keeping whatever `run` has written to its folder."""
+    plain = config.plain()
+    test = (plain["blrt"] or {}) | {
+        "sample_sizes": config.blrt_sizes or config.sample_sizes,
+        "replications": config.blrt_replications or config.replications,
+    }
+    with peek_store(out / config.name) as store:
+        earlier = None if store.setting("tests_only") else store.setting("config")
+    joins = earlier and all(earlier[key] == plain[key] for key in ("seed", "model", "fit", "vary"))
+    if joins:
+        config = load_config(earlier, {"blrt": test})
+    else:
+        name = f"{config.name}-blrt" if earlier else config.name
+        if earlier:
+            _log.info(
+                "%s holds a run with other settings, so the test goes beside it.", out / config.name
+            )
+        config = load_config(
+            plain | {"blrt": test, "name": name, "sample_sizes": test["sample_sizes"]}
+        )
+    with open_pool(jobs, scheduler) as pool:
+        return _run(config, out / config.name, pool, progress, {}, tests_only=not joins)
+
+
+def dry_run(config: Config, out: Path) -> Workload:
+    """Count and time the work that `run` would do, writing nothing."""
+    with peek_store(out / config.name) as store:
+        return measure_study(config, store)

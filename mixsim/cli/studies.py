@@ -1,0 +1,197 @@
+"""`mixsim run`, `init` and `simulate`, and `mixsim blrt` on configs."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mixsim.cli import configs, options
+from mixsim.cli.output import LOGGER, print_json
+from mixsim.errors import InputError
+
+if TYPE_CHECKING:
+    from mixsim.study.config import Config
+    from mixsim.study.results import Study
+
+PAPER_TESTS = ("model1", "model3", "model4")
+
+
+@click.command(short_help="Run the simulation study that a config describes.")
+@click.argument("sources", nargs=-1, required=True, metavar="CONFIG...")
+@options.n
+@options.replications
+@options.seed
+@options.k_max
+@options.starts
+@options.equal_variance
+@options.guard
+@options.draws
+@options.alpha
+@configs.assignments
+@click.option("--dry-run", is_flag=True, help="Print the amount of work and its time, and stop.")
+@options.jobs
+@options.scheduler
+@options.out
+@options.as_json
+@options.quiet
+def run(
+    sources: tuple[str, ...],
+    dry_run: bool,
+    jobs: int | None,
+    scheduler: str | None,
+    out: Path | None,
+    as_json: bool,
+    quiet: bool,
+    **settings: Any,
+) -> None:
+    """Simulate, fit K = 1..Kmax, run the BLRT if the config has one, and write tables and plots.
+
+    CONFIG is a path, or a shipped name such as model1. Work already in the output folder is reused,
+    so the same command resumes a run that was stopped.
+
+    \b
+    Examples:
+      mixsim run model1
+      mixsim run model1 model2 --replications 200 --set fit.starts=50
+    """
+    from mixsim.api import studies
+
+    loaded, out = _load(sources, settings), out or configs.DEFAULT_OUT
+    if dry_run:
+        _show_work(loaded, out, jobs, as_json)
+        return
+    results = []
+    for config in loaded:
+        with configs.work_bar(config.name, quiet) as bar:
+            study = studies.run(config, out=out, jobs=jobs, scheduler=scheduler, progress=bar)
+        results.append(_show(study, as_json, tests_only=False))
+    if as_json:
+        print_json({"studies": results})
+
+
+def blrt_on_configs(
+    sources: Sequence[str],
+    jobs: int | None,
+    scheduler: str | None,
+    out: Path | None,
+    as_json: bool,
+    quiet: bool,
+    **settings: Any,
+) -> None:
+    from mixsim.api.studies import run_tests
+
+    results = []
+    for config in _load(sources or PAPER_TESTS, settings):
+        with configs.work_bar(config.name, quiet) as bar:
+            study = run_tests(config, out or configs.DEFAULT_OUT, jobs, scheduler, bar)
+        results.append(_show(study, as_json, tests_only=True))
+    if as_json:
+        print_json({"studies": results})
+
+
+def _load(sources: Sequence[str], settings: dict[str, Any]) -> list["Config"]:
+    """Read every config before any is run, so that a mistake in the last wastes no time."""
+    from mixsim.study.config import load_config
+
+    loaded = {}
+    for source in sources:
+        config = load_config(source, configs.as_overrides(**settings))
+        followers = {"blrt.sample_sizes": "n", "blrt.replications": "replications"}
+        for key, option in followers.items():
+            if config.blrt and settings[option] is not None:  # the option holds for the test too
+                config = load_config(config, {key: None})
+        if config.name.casefold() in loaded:
+            raise InputError(
+                f"Two configs are named {config.name}, and would share a folder. Change `name` in "
+                f"{source}."
+            )
+        loaded[config.name.casefold()] = config
+    return list(loaded.values())
+
+
+def _show(study: "Study", as_json: bool, tests_only: bool) -> dict[str, Any]:
+    """Print a study's tables, or return them for JSON."""
+    from mixsim.report.studies import study_tables
+
+    result: dict[str, Any] = {"name": study.name, "folder": str(study.folder)}
+    if as_json:
+        for name in ("blrt", "selection") if tests_only else ("criteria", "blrt", "selection"):
+            result[name] = getattr(study, name).to_dict("records")
+    else:
+        for table in study_tables(study):
+            click.echo(table.text() + "\n")
+    LOGGER.info("The tables, figures and raw results are in %s", study.folder)
+    return result
+
+
+def _show_work(loaded: list["Config"], out: Path, jobs: int | None, as_json: bool) -> None:
+    from mixsim.api.studies import dry_run
+    from mixsim.parallel import worker_count
+
+    threads = min(worker_count(jobs), worker_count(None))
+    loads = {config.name: dry_run(config, out) for config in loaded}
+    seconds = sum(load.seconds for load in loads.values()) / threads
+    if as_json:
+        studies = [{"name": name, **asdict(load)} for name, load in loads.items()]
+        print_json({"studies": studies, "threads": threads, "seconds": seconds})
+        return
+    for name, load in loads.items():
+        click.echo(
+            f"{name}: {load.scenarios:,} scenario(s), {load.data_sets:,} data sets; "
+            f"{load.to_compute:,} still to compute, {load.to_test:,} of them with the BLRT."
+        )
+    click.echo(
+        f"Roughly {timedelta(seconds=round(seconds))} (h:mm:ss) on {threads} thread(s) here."
+    )
+
+
+@click.command(short_help="Write a commented starter config.")
+@click.argument("file", default="study.yaml", type=click.Path(dir_okay=False, path_type=Path))
+def init(file: Path) -> None:
+    """Write a commented starter config to FILE (default: study.yaml).
+
+    \b
+    Example:
+      mixsim init two_lines.yaml
+    """
+    from mixsim.files import write_atomically
+    from mixsim.study.config import shipped_configs
+
+    if file.exists():
+        raise InputError(f"{file} already exists. Give another name, or remove it first.")
+    write_atomically(file, shipped_configs()["starter"].read_bytes())
+    LOGGER.info("Wrote %s. Edit it, then: mixsim run %s", file, file)
+
+
+@click.command(short_help="Print one simulated data set as CSV.")
+@click.argument("source", metavar="CONFIG")
+@options.n
+@click.option(
+    "--replication", type=click.IntRange(min=1), default=1, help="Which replication. Default: 1."
+)
+@configs.scenario
+@options.seed
+@configs.assignments
+def simulate(source: str, replication: int, scenario: str | None, **settings: Any) -> None:
+    """Print a data set as CSV, with each row's true component.
+
+    It is exactly the data set that `run` analyses at that n and replication.
+
+    \b
+    Examples:
+      mixsim simulate model1 -n 300 > data.csv
+      mixsim simulate model4 -n 100 --replication 17
+    """
+    from mixsim.study.config import load_config
+    from mixsim.study.scenarios import Cell, find_scenario, list_scenarios
+
+    config = load_config(source, configs.as_overrides(**settings))
+    chosen = find_scenario(list_scenarios(config), scenario)
+    n, *others = chosen.config.sample_sizes
+    if others:
+        raise InputError(f"{source} has several sample sizes. Choose one, such as -n {n}.")
+    frame = Cell(chosen, n).population.dataset(replication).frame()
+    frame.to_csv(click.get_binary_stream("stdout"), index=False, lineterminator="\n")

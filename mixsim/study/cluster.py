@@ -1,0 +1,82 @@
+"""Work on a Dask cluster. Tasks carry all they need, so workers need no shared disk."""
+
+import logging
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any
+
+from mixsim.errors import InputError
+from mixsim.mixture.settings import ENGINE_VERSION
+from mixsim.parallel import stream
+from mixsim.version import __version__
+
+CONNECT_SECONDS = 10
+LEAST_WORKERS = 32  # keep enough queued for workers that join later
+_log = logging.getLogger(__name__)
+
+
+def build() -> str:
+    return f"{__version__} (engine {ENGINE_VERSION})"
+
+
+def run_task(expected: str, payload: bytes) -> Any:
+    """Run on a worker, which may have joined late. Its version is checked before any unpickling."""
+    _check_build("A worker", build(), expected)
+    function, task = pickle.loads(payload)
+    return function(task)
+
+
+def _check_build(worker: str, found: object, expected: str) -> None:
+    if found != expected:
+        has = f"has mixsim {found}" if isinstance(found, str) else f"cannot load mixsim ({found})"
+        raise InputError(
+            f"{worker} {has}, and this machine has {expected}. Install the same version on the "
+            "scheduler and on every worker."
+        )
+
+
+class Cluster:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self.threads: int = sum(client.nthreads().values())
+
+    def map(self, function: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
+        """Yield results in order. Dask itself repeats the tasks of a worker that dies."""
+        from distributed import KilledWorker
+
+        executor = self._client.get_executor(pure=False)
+        payloads = (pickle.dumps((function, task)) for task in tasks)
+        try:
+            yield from stream(
+                executor, partial(run_task, build()), payloads, max(self.threads, LEAST_WORKERS)
+            )
+        except (CancelledError, KilledWorker) as error:
+            raise ConnectionError(
+                f"The cluster gave up the work ({error!r}). Finished work is kept: check the "
+                "cluster, then run the same command again."
+            ) from error
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Cluster]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("--scheduler needs Dask. Install it: pip install distributed") from error
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {address} ({error}). Check that it is running, and "
+            "give the address that it printed, such as tcp://HOST:8786."
+        ) from error
+    with closing(client):
+        for worker, found in client.run(build, on_error="return").items():
+            _check_build(f"The worker at {worker}", found, build())
+        cluster = Cluster(client)
+        if not cluster.threads:
+            _log.warning("The scheduler has no workers yet. The work starts when one joins.")
+        yield cluster

@@ -30,7 +30,7 @@ class Guard:
     tight: float = 0.25
     embedded: float = 0.5
     reach: float = 5.0
-    decisive: float = 2.0
+    decisive: float = 1.0
     tied: float = 0.8
 
     def __post_init__(self) -> None:

@@ -1,0 +1,36 @@
+# Every target sets up its own environment in .venv; all they need is Python 3.11 or newer.
+PYTHON ?= python3
+OUT ?= results
+VENV ?= .venv
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+MIXSIM := $(BIN)/mixsim
+MODELS := model1 model2 model3 model4
+REPLICATIONS ?= 1000
+
+.PHONY: reproduce study test lint typecheck wheel-check lowest-check bench accuracy
+
+reproduce: $(VENV)/.base
+	$(MIXSIM) run $(MODELS) --out $(OUT)
+	$(MIXSIM) diagnose identifiability --out $(OUT)
+	$(MIXSIM) report $(OUT)
+
+test: $(VENV)/.test
+	$(BIN)/python -m pytest -q
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+
+typecheck: $(VENV)/.dev
+	$(BIN)/mypy
+
+$(VENV)/.base: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+# .test, .dev and .bench each add the extra of that name.
+$(VENV)/.%: $(VENV)/.base
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@

@@ -1,0 +1,52 @@
+# Time one job in R, in process: Rscript peers.R JOB DATA K K_MAX COUNT
+# Prints the seconds and the log-likelihood reached at K. COUNT is a number of starts or of draws.
+arguments <- commandArgs(trailingOnly = TRUE)
+job <- arguments[1]
+suppressMessages(library(sub("_.*", "", job), character.only = TRUE))
+data <- read.csv(arguments[2])
+k <- as.integer(arguments[3])
+k_max <- as.integer(arguments[4])
+count <- as.integer(arguments[5])
+x <- as.matrix(data[names(data) != "y"])
+model <- reformulate(c("1", colnames(x)), "y")
+set.seed(1)
+
+flexmix_fits <- function(ks, starts, ...) {
+  stepFlexmix(model, data = data, k = ks, nrep = starts, verbose = FALSE, ...)
+}
+mixtools_fit <- function(size) {
+  if (ncol(x)) regmixEM(data$y, x, k = size) else normalmixEM(data$y, k = size)
+}
+# boot counts the data as its first draw, and fits nothing for it.
+lr_test <- function(fit, draws) LR_test(fit, R = draws + 1, alternative = "greater")
+
+jobs <- list(
+  flexmix_select = function() logLik(flexmix_fits(1:k_max, count)@models[[k]]),
+  mixtools_select = function() lapply(2:k_max, mixtools_fit)[[k - 1]]$loglik,
+  mclust_select = function() {
+    bic <- mclustBIC(data$y, G = 1:k_max, modelNames = "V", verbose = FALSE)[k]
+    (bic + (3 * k - 1) * log(nrow(data))) / 2
+  },
+  flexmix_blrt = function() {
+    for (fit in null_fits) lr_test(fit, count)
+    NA
+  },
+  mixtools_blrt = function() {
+    boot.comp(data$y, x, max.comp = k, B = count, sig = 0.5, mix.type = "regmix", hist = FALSE)
+    NA
+  },
+  mclust_blrt = function() {
+    mclustBootstrapLRT(data$y, modelName = "V", nboot = count, maxG = k, verbose = FALSE)
+    NA
+  },
+  flexmix_boot = function() {
+    boot(null_fits[[k]], R = count + 1, sim = "parametric", control = list(nrep = k_max))
+    NA
+  }
+)
+
+if (job %in% c("flexmix_blrt", "flexmix_boot")) {
+  null_fits <- lapply(1:k, flexmix_fits, starts = 10)
+}
+invisible(capture.output(seconds <- system.time(loglik <- jobs[[job]]())[["elapsed"]]))
+cat(seconds, if (is.na(loglik)) "nan" else format(as.numeric(loglik), digits = 15), "\n")

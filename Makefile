@@ -7,7 +7,7 @@ MIXSIM := $(BIN)/mixsim
 MODELS := model1 model2 model3 model4
 REPLICATIONS ?= 1000
 
-.PHONY: reproduce study test lint typecheck wheel-check lowest-check bench accuracy
+.PHONY: reproduce study test lint typecheck check-installs check-lowest bench accuracy
 
 reproduce: $(VENV)/.base
 	$(MIXSIM) run $(MODELS) --out $(OUT)
@@ -24,6 +24,12 @@ lint: $(VENV)/.dev
 
 typecheck: $(VENV)/.dev
 	$(BIN)/mypy
+
+check-installs check-lowest:
+	PYTHON=$(PYTHON) bash .ci/$@
+
+bench: $(VENV)/.bench
+	$(BIN)/python benchmarks/speed.py
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

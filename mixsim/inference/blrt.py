@@ -148,8 +148,10 @@ def decide(
         return p_value, plan.rejects(p_value), "all_draws", null
     null, above = np.empty(0), 0
     while above < plan.exceedances and null.size - above < plan.horizon:
-        # Batches grow, to save calls. The test ends where drawing one at a time would end it.
-        count = min(max(plan.exceedances - above, null.size // 2), plan.horizon - null.size + above)
+        # Draw ahead about half of what is likely to be needed, to save calls. The test still ends
+        # where drawing one at a time would end it.
+        likely = (plan.exceedances - above) * max(2, null.size // (above + 1))
+        count = min(likely // 2, plan.horizon - null.size + above)
         null = np.append(null, simulate(range(null.size, null.size + count)))
         exceeding = np.flatnonzero(_exceeds(null, statistic))[: plan.exceedances]
         above = exceeding.size

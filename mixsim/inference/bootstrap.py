@@ -1,12 +1,12 @@
 """The parametric bootstrap: the one routine behind the test, the diagnostics and the checks."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 
-from mixsim.arrays import Floats, derive_seed, random_stream
+from mixsim.arrays import Floats, random_stream
 from mixsim.errors import InputError
 from mixsim.mixture.batch import Batch, orthonormalise, standardise
 from mixsim.mixture.parameters import Mixture, Sample
@@ -15,7 +15,7 @@ from mixsim.parallel import in_threads
 Result = TypeVar("Result")
 MAX_DRAWS = 1_000_000
 ROWS_PER_BATCH = 16_000  # amortises Python's share, yet keeps a kernel call short for Ctrl-C
-DRAWS_PER_BATCH = 32
+DRAWS_PER_BATCH = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,17 +35,24 @@ class Bootstrap:
         self._basis = orthonormalise(x)
         self.batch_size = max(1, min(DRAWS_PER_BATCH, ROWS_PER_BATCH // len(x)))
 
-    def draw(self, numbers: Iterable[int]) -> Draws:
-        seeds = [derive_seed(self.seed, "draw", number) for number in numbers]
-        responses = np.array([self.model.sample(self.x, random_stream(seed)) for seed in seeds])
+    def draw(self, numbers: range) -> Draws:
+        """Make draws that lie in one batch. A batch shares a stream, which is costly to start."""
+        size = self.batch_size
+        index, first = divmod(numbers.start, size)
+        rng, wanted = random_stream(self.seed, "draws", index), slice(first, first + len(numbers))
+        seeds = rng.integers(2**63, size=size)[wanted].tolist()
+        responses = self.model.sample(self.x, rng, size)[wanted]
         return Draws(responses, standardise(self._basis, responses), seeds)
 
     def map(
         self, analyse: Callable[[Draws], Result], numbers: range, jobs: int | None = 1
     ) -> Iterator[Result]:
-        """Yield `analyse` of each batch of the numbered draws, in order."""
-        size = self.batch_size
-        batches = (numbers[first : first + size] for first in range(0, len(numbers), size))
+        """Yield `analyse` of each batch of the consecutively numbered draws, in order."""
+        start, stop, size = numbers.start, numbers.stop, self.batch_size
+        batches = (
+            range(max(first, start), min(first + size, stop))
+            for first in range(start - start % size, stop, size)
+        )
         return in_threads(lambda batch: analyse(self.draw(batch)), batches, jobs)
 
 

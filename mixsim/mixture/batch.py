@@ -118,16 +118,15 @@ def canonical_batch(sample: Sample) -> tuple[Batch, Integers]:
     """Return the batch of one data set, and the canonical order in which it holds the rows.
 
     The order follows from residuals and leverages, which sorting the file, or changing its units,
-    leaves alone. They are rounded so that rounding error does not decide between equal ones.
+    leaves alone. A faint third term keeps rounding error from deciding between mirrored rows.
     """
     batch = standardise(orthonormalise(sample.x, sample.weights), sample.y[None])
     p, n = sample.p, sample.n
     table = batch.tables[0, :, :n]
     table[p + TIE] = _tie_numbers(sample.y)
-    residuals = table[p + RESPONSE]
-    generic = np.sqrt(np.arange(2, p + 4)) @ table[: p + 2]  # tells any two different rows apart
     leverages = np.einsum("ai,ai->i", table[:p], table[:p])
-    order = np.lexsort((generic, leverages.round(8), np.abs(residuals).round(8)))
+    tie_breaker = np.einsum("a,ai->i", np.sqrt(np.arange(2, p + 4)), table[: p + 2])
+    order = np.argsort(np.abs(table[p + RESPONSE]) + leverages / np.pi + 1e-9 * tie_breaker)
     for variable in table:
         variable[:] = variable[order]
     return batch, order
@@ -135,5 +134,7 @@ def canonical_batch(sample: Sample) -> tuple[Batch, Integers]:
 
 def _tie_numbers(y: Floats) -> Integers:
     """Number the values that occur more than once from 1; the others get 0."""
-    _, inverse, counts = np.unique(y, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts > 1) * (counts > 1))[inverse]
+    ordered = np.sort(y)
+    tied = np.append(np.unique(ordered[1:][ordered[1:] == ordered[:-1]]), np.inf)
+    places = np.searchsorted(tied, y)
+    return (places + 1) * (tied[places] == y)

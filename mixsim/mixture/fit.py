@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from mixsim.arrays import Floats
+from mixsim.arrays import Floats, derive_seed
 from mixsim.errors import InputError
 from mixsim.mixture.batch import Batch, canonical_batch
 from mixsim.mixture.climb import CONVERGED, LOGLIK, VERDICT
@@ -73,7 +73,7 @@ def fit_in_turn(
     if not 1 <= k_max <= MAX_K:
         raise InputError(f"K is {k_max}. Give a number from 1 to {MAX_K}.")
     batch, _ = canonical_batch(sample)
-    fits = levels(batch, k_max, search, [seed], jobs)
+    fits = levels(batch, k_max, search, [derive_seed(seed)], jobs)
     for k in range(1, k_max + 1):
         if fits_in(sample.n, k, sample.p, search):
             yield _estimate(sample, batch, next(fits), search)

@@ -72,16 +72,17 @@ class Mixture:
         odds = np.exp(joint - joint.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
-    def draw_labels(self, n: int, rng: np.random.Generator) -> Integers:
-        return np.searchsorted(self.weights.cumsum()[:-1], rng.random(n), side="right")
+    def draw_labels(self, shape: int | tuple[int, ...], rng: np.random.Generator) -> Integers:
+        return np.searchsorted(self.weights.cumsum()[:-1], rng.random(shape), side="right")
 
     def respond(self, x: Floats, labels: Integers, errors: Floats) -> Floats:
         """Return y for given components and errors of variance one."""
         return self.means(x)[np.arange(len(x)), labels] + self.sigmas[labels] * errors
 
-    def sample(self, x: Floats, rng: np.random.Generator) -> Floats:
-        """Draw y at the given covariates."""
-        return self.respond(x, self.draw_labels(len(x), rng), rng.standard_normal(len(x)))
+    def sample(self, x: Floats, rng: np.random.Generator, count: int | None = None) -> Floats:
+        """Draw y at the given covariates: (n,), or (count, n)."""
+        shape = len(x) if count is None else (count, len(x))
+        return self.respond(x, self.draw_labels(shape, rng), rng.standard_normal(shape))
 
 
 @dataclass(frozen=True, eq=False)

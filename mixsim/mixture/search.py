@@ -1,7 +1,7 @@
 """The multi-start search for K = 1, 2, ..., each K building on the one before."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -63,7 +63,10 @@ def fits_in(n: int, k: int, p: int, search: Search) -> bool:
 def levels(
     batch: Batch, k_max: int, search: Search, seeds: Sequence[int], jobs: int | None = 1
 ) -> Iterator[Level]:
-    """Yield the fits for K = 1..k_max. A K's result does not depend on k_max."""
+    """Yield the fits for K = 1..k_max, given a 63-bit seed for each response.
+
+    A K's result does not depend on k_max.
+    """
     count = len(seeds)
     thetas = np.zeros((count, 1, batch.p + 2))
     thetas[..., batch.p :] = 1.0
@@ -93,7 +96,7 @@ def climb_from(
         outcomes,
         np.full(count, np.inf) if baselines is None else baselines,
         effort,
-        Thresholds(*map(float, astuple(search.guard))),
+        Thresholds(*map(float, vars(search.guard).values())),
         workspace(k, batch.p),
         np.empty((3, k, width)),
         np.empty((k, FIRST_TIE + ties)),
@@ -105,10 +108,10 @@ def full_effort(n: int, search: Search) -> Effort:
     return Effort(SCREEN_STEPS, FINISH, int(search.max_steps), search.tolerance * n, PATIENCE)
 
 
-def _starts(batch: Batch, bases: Floats, starts: int, search: Search, seeds: list[int]) -> Floats:
+def _starts(batch: Batch, bases: Floats, starts: int, search: Search, seeds: Integers) -> Floats:
     count, k, width = bases.shape
     thetas = np.empty((count, starts, k, width))
-    states = np.array(seeds, np.uint64)[:, None].copy()
+    states = seeds.astype(np.uint64).reshape(count, 1)
     scratch = np.empty(batch.p), np.empty((width, width))
     draw_starts(batch.tables, batch.n, bases, thetas, states, *scratch)
     if search.equal_variance:
@@ -127,7 +130,7 @@ def _explore(
 
     def wave(bases: Floats, rounds: range) -> list[Climbs]:
         def one(index: int) -> Climbs:
-            named = [derive_seed(seed, k, index) for seed in seeds]
+            named = np.array(seeds) ^ derive_seed(k, index)
             thetas = _starts(batch, bases, sizes[index], search, named)
             return climb_from(batch, thetas, search, full_effort(batch.n, search), previous.logliks)
 

@@ -20,6 +20,7 @@ from mixsim.inference.criteria import CRITERIA, Criterion, choose, score
 from mixsim.inference.estimability import Unseen, estimable, unseen_levels
 from mixsim.inference.information import StandardErrors, parameter_table, standard_errors
 from mixsim.inputs.design import Design
+from mixsim.inputs.tables import Data
 from mixsim.mixture.fit import Estimate, Status
 from mixsim.mixture.parameters import Mixture
 from mixsim.mixture.settings import Search
@@ -28,8 +29,6 @@ from mixsim.report.page import Section
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-Data = pd.DataFrame | str | PathLike[str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

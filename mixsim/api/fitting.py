@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any, TypeVar
 
-from mixsim.api.fits import Data, Fit, Selection
+from mixsim.api.fits import Fit, Selection
 from mixsim.errors import InputError
 from mixsim.inputs.design import Design, load_design
-from mixsim.inputs.tables import ReadOptions
+from mixsim.inputs.tables import Data, ReadOptions
 from mixsim.mixture.fit import fit_from, fit_path
 from mixsim.mixture.parameters import Mixture
 from mixsim.mixture.settings import DEEP_STARTS, DEFAULT_SEED, Guard, Search

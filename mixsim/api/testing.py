@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from mixsim.api.fits import Data, Fit
+from mixsim.api.fits import Fit
 from mixsim.api.fitting import K_MAX, as_record, load
 from mixsim.api.reported import Reported
 from mixsim.errors import InputError
@@ -21,7 +21,7 @@ from mixsim.files import write_atomically
 from mixsim.inference.blrt import Progress, Test, TestPlan, selected_k, sequential_test
 from mixsim.inference.bootstrap import refuse_weights
 from mixsim.inputs.design import Design
-from mixsim.inputs.tables import ReadOptions
+from mixsim.inputs.tables import Data, ReadOptions
 from mixsim.mixture.fit import fit_in_turn
 from mixsim.mixture.settings import DEFAULT_SEED, STARTS, Guard, Search
 from mixsim.report import fit_notes, fit_tables

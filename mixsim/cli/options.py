@@ -31,14 +31,14 @@ def _parse_guard(
 ) -> dict[str, float] | None:
     """Return the named fields of `Guard`, with their values."""
     names = [field.name for field in fields(Guard)]
-    changes = {}
+    changes: dict[str, Any] = {}
     for setting in (part.strip() for value in values for part in value.split(",")):
         name, _, number = ("small=0" if setting == "off" else setting).partition("=")
         if name.strip() not in names or not number:
             raise click.BadParameter(
                 f"{setting!r} is neither off nor NAME=NUMBER. The names are {', '.join(names)}."
             )
-        changes[name.strip()] = click.FLOAT.convert(number, parameter, ctx)
+        changes[name.strip()] = click.FLOAT(number, parameter, ctx)
     return changes or None
 
 

@@ -41,8 +41,8 @@ def progress_bar(total: int | None, label: str, quiet: bool, **options: Any) -> 
     """Return a tqdm bar. Away from a terminal it is redrawn seldom, so as not to flood a log."""
     from tqdm import tqdm
 
-    settings = {"leave": False, "mininterval": 0.1 if sys.stderr.isatty() else 10} | options
-    return tqdm(total=total, desc=label, disable=quiet, file=sys.stderr, **settings)
+    settings: dict[str, Any] = {"leave": False, "mininterval": 0.1 if sys.stderr.isatty() else 10}
+    return tqdm(total=total, desc=label, disable=quiet, file=sys.stderr, **(settings | options))
 
 
 def print_json(value: Any) -> None:

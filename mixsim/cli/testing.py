@@ -68,12 +68,11 @@ def _on_data(
             raise InputError(f"{flag} applies to configs, not to a data file. Leave it out.")
     from mixsim.api import testing
 
-    with progress_bar(
-        settings.get("draws", testing.TestPlan.draws), "K = 1 against 2", quiet
-    ) as bar:
+    total = settings.get("draws", testing.TestPlan.draws)
+    with progress_bar(total, "K = 1 against 2", quiet) as bar:
 
         def advance(k0: int, draws: int) -> None:
-            if bar.n >= bar.total:
+            if bar.n >= total:
                 bar.set_description(f"K = {k0} against {k0 + 1}", refresh=False)
                 bar.reset()
             bar.update(draws)

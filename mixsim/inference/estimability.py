@@ -16,8 +16,9 @@ from mixsim.mixture.parameters import Sample
 
 Flags = NDArray[np.bool_]
 LEAST_ROWS = 1.5  # one row only fixes the coefficient
-# What a level's log-likelihood loses when a component is removed: chance, and plain need.
-NEGLIGIBLE_LOSS, LARGE_LOSS = 3.0, 10.0
+CHANCE_LOSS = 2.0  # plus the log of its rows: what a level's log-likelihood may owe to chance
+PLAIN_NEED = 4.0  # times that, a loss is far beyond chance
+SHARED = 0.1  # of a component's rows, above which it overlaps the others
 FLAT = 1e-11  # an eigenvalue under this share of the largest is zero but for rounding
 ALIGNED = 1e-7  # a unit vector with a larger part in the flat directions depends on them
 
@@ -37,23 +38,39 @@ def unseen_levels(estimate: Estimate, factors: Mapping[str, Integers]) -> tuple[
     A level is unseen if the component has hardly a row there, or if the level does as well without
     the component although the other rows need it.
     """
-    found: list[Unseen] = []
     if estimate.k == 1 or not factors:
         return ()
-    for j, weight in enumerate(estimate.require_mixture().weights):
-        posterior = estimate.posterior[:, j]
-        losses = np.log1p(-weight) - np.log(np.maximum(1 - posterior, 1e-16))
-        covered = np.zeros(estimate.n, bool)
+    found = []
+    for j in range(estimate.k):
+        removal, covered = _remove(estimate, j), np.zeros(estimate.n, bool)
         for name, codes in factors.items():
-            counts, mass, loss = (np.bincount(codes, part) for part in (None, posterior, losses))
-            expected = counts * (loss.sum() - loss) / np.maximum(estimate.n - counts, 1)
-            idle = (loss < NEGLIGIBLE_LOSS) & (expected > LARGE_LOSS)
-            for code in np.flatnonzero((mass < LEAST_ROWS) | idle):
+            for code in np.flatnonzero(_is_unseen(removal, codes)):
                 rows = codes == code
                 if not covered[rows].all():
                     covered |= rows
                     found.append(Unseen(j, name, rows))
     return tuple(found)
+
+
+def _remove(estimate: Estimate, j: int) -> Floats:
+    """Return what each row contributes to the sums of `_is_unseen`."""
+    full, x, y = estimate.require_mixture(), estimate.sample.x, estimate.sample.y
+    rest = full.reordered(np.delete(np.arange(full.k), j))
+    loss = full.log_density(x, y) - rest.log_density(x, y) + np.log(rest.weights.sum())
+    precisions = rest.posterior(x, y) / rest.sigmas**2
+    pull = (precisions * (y[:, None] - rest.means(x))).sum(axis=1)
+    own = estimate.posterior[:, j]
+    return np.array([own, own * (1 - own), loss, pull, precisions.sum(axis=1)])
+
+
+def _is_unseen(removal: Floats, codes: Integers) -> Flags:
+    counts = np.bincount(codes)
+    mass, shared, loss, pull, precision = (np.bincount(codes, part) for part in removal)
+    expected = counts * (loss.sum() - loss) / (codes.size - counts)
+    # Components that share a level's rows lean apart. Without one, the rest would move back.
+    regained = np.where(shared > SHARED * mass, pull**2 / (2 * precision), 0)
+    chance = CHANCE_LOSS + np.log(counts)
+    return (mass < LEAST_ROWS) | ((loss - regained < chance) & (expected > PLAIN_NEED * chance))
 
 
 def seen_rows(estimate: Estimate, unseen: tuple[Unseen, ...]) -> Flags:

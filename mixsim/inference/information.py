@@ -166,6 +166,6 @@ def _jacobian(mixture: Mixture, basis: Floats) -> Floats:
     width = len(basis) + 2
     block = np.zeros((width, width))
     block[COEFFICIENTS, COEFFICIENTS], block[SIGMA, SIGMA] = basis, 1.0
-    jacobian = np.kron(np.diag(mixture.sigmas), block)
+    jacobian = np.kron(np.diag(mixture.sigmas), block).astype(float)
     jacobian[WEIGHT::width, WEIGHT::width] = _softmax_slopes(mixture.weights)
     return jacobian

@@ -97,7 +97,7 @@ def _draw_covariate(
     grid = values[np.linspace(0, len(values) - 1, count).round().astype(int)]
     x, _, _ = design.for_new_data(pd.DataFrame(typical | {name: grid}), need_response=False)
     means, labels = estimate.require_mixture().means(x), estimate.posterior.argmax(axis=1)
-    places = np.arange(count) if categorical else grid.to_numpy(float)
+    places = np.arange(count, dtype=float) if categorical else grid.to_numpy(float)
     positions = codes if categorical else column.to_numpy(float)
     y = estimate.sample.y
     if len(typical) > 1:

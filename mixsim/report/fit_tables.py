@@ -75,9 +75,7 @@ def write_posteriors(estimate: Estimate, design: Design, folder: Path) -> None:
     frame.insert(0, "component", pd.array(estimate.posterior.argmax(axis=1) + 1, dtype="Int64"))
     frame.insert(0, "response", design.sample.y)
     if design.dropped_rows:
-        frame = pd.concat(
-            [frame, frame.iloc[:0].reindex(design.dropped.unique()).loc[design.dropped]]
-        )
+        frame = pd.concat([frame, frame.iloc[:0].reindex(design.dropped)])
         if pd.api.types.is_integer_dtype(frame.index):
             frame = frame.sort_index(kind="stable")
     if not pd.api.types.is_numeric_dtype(frame.index):

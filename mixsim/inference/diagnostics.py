@@ -26,7 +26,7 @@ from mixsim.mixture.search import climb_from, fits_in, full_effort, levels
 from mixsim.mixture.settings import MAX_K, STARTS, Search
 
 Init = Literal["random", "solution"]
-Progress = Callable[[int], None]  # called with a number of draws just finished
+Progress = Callable[[int], object]  # called with a number of draws just finished
 DRAWS = 200
 MAX_VALUES = 10_000_000  # draws times parameters, all of which are kept
 

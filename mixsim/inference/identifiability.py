@@ -170,7 +170,11 @@ def _separate(points: Floats, one: _Group, other: _Group, resolution: Resolution
 
 
 def _describe(
-    points: Floats, groups: list[_Group], origin: Floats, resolution: Resolution, to_user: Floats
+    points: Floats,
+    groups: list[_Group],
+    origin: Floats,
+    resolution: Resolution,
+    to_user: np.ndarray,
 ) -> tuple[Bundle, ...]:
     bundles = []
     for group in groups:
@@ -181,7 +185,7 @@ def _describe(
         else:
             centre = pack(unpack(centre).by_weight())
         moves = np.linalg.norm((assign(points[group.members], centre) - centre)[..., LINE], axis=-1)
-        distance = float(resolution.distances(centre[None], groups[0].centre)[0])
+        distance = round(float(resolution.distances(centre[None], groups[0].centre)[0]), 9)
         bundles.append(
             Bundle(
                 mixture=unpack(transformed(centre, to_user)),

@@ -20,7 +20,7 @@ def unpack(packed: Floats) -> Mixture:
     return Mixture(packed[:, WEIGHT], packed[:, LINE], packed[:, SIGMA])
 
 
-def transformed(fits: Floats, matrix: Floats) -> Floats:
+def transformed(fits: Floats, matrix: np.ndarray) -> Floats:
     """Return the fits with each component's coefficients multiplied by `matrix`."""
     result = fits.copy()
     result[..., LINE] = fits[..., LINE] @ matrix.T

@@ -1,0 +1,104 @@
+"""`mixsim diagnose`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mixsim.cli import options
+from mixsim.cli.output import LOGGER, progress_bar, show
+from mixsim.cli.testing import DATA_SUFFIXES
+from mixsim.errors import InputError
+
+
+@click.command(short_help="Bootstrap a model: standard errors, and is it identifiable?")
+@click.argument("source", metavar="CONFIG | DATA")
+@options.formula
+@click.option(
+    "-k", type=int, metavar="K", help="Components to fit. Default: the config's, or BIC's choice."
+)
+@click.option(
+    "--refit-k", type=int, metavar="K", help="Components to fit to each draw, if not as many as -k."
+)
+@options.draws
+@click.option(
+    "--init",
+    type=click.Choice(["random", "solution"]),
+    help="Refit from random starts (the default), or from the sampled model.",
+)
+@click.option(
+    "--order-by",
+    metavar="PARAMETER",
+    help="Relabel by the order of weight, sigma, intercept or a term. Default: optimal assignment.",
+)
+@click.option("--alpha", type=float, help="Intervals have level 1 - alpha. Default: 0.05.")
+@options.n
+@click.option("--scenario", help="The name or number of a scenario, if the config has `vary`.")
+@options.k_max
+@options.equal_variance
+@options.weights
+@options.starts
+@options.guard
+@options.seed
+@options.jobs
+@options.out
+@options.as_json
+@options.quiet
+@options.read_options
+def diagnose(
+    source: str, formula: str | None, out: Path | None, as_json: bool, quiet: bool, **settings: Any
+) -> None:
+    """Sample from a model 200 times, refit every sample, and say what the refits show.
+
+    Give a data file and --formula to sample from its fit, or a config to sample from the model
+    that it states.
+
+    \b
+    Examples:
+      mixsim diagnose identifiability
+      mixsim diagnose data.csv --formula "y ~ x" -k 2 --out diagnostics
+    """
+    from mixsim.api import diagnosing
+
+    settings = options.given(**settings)
+    model = _config(source, settings) if formula is None else _fit(source, formula, settings)
+    if "refit_k" in settings:
+        settings["k"] = settings.pop("refit_k")
+    draws = settings.get("draws", diagnosing.DiagnosticPlan.draws)
+    with progress_bar(draws, "Refitting", quiet) as bar:
+        result = diagnosing.diagnose(model, progress=bar.update, **settings)
+    if formula is None:
+        out = (out or Path("results")) / result.subject.name
+    show(result, as_json, out)
+
+
+def _config(source: str, settings: dict[str, Any]) -> str:
+    """Check that `settings` suit a config, and take out those that it does not need."""
+    read = settings.pop("read")
+    has_data = source == "-" or source.lower().endswith(DATA_SUFFIXES)
+    if has_data or "weights" in settings or read != type(read)():
+        raise InputError('To diagnose a data file, give its model too, such as --formula "y ~ x".')
+    if "k_max" in settings:
+        raise InputError("--k-max applies to a data file. To refit a config's draws, give -k.")
+    if len({settings[name] for name in ("k", "refit_k") if name in settings}) > 1:
+        raise InputError("For a config, -k and --refit-k mean the same. Give only one of them.")
+    return source
+
+
+def _fit(data: str, formula: str, settings: dict[str, Any]) -> Any:
+    """Fit the data, and take out of `settings` those that only the fit needs."""
+    from mixsim.api import fitting
+
+    for flag in ("-n", "--scenario"):
+        if flag.lstrip("-") in settings:
+            raise InputError(f"{flag} applies to configs, not to a data file. Leave it out.")
+    if "k" in settings and "k_max" in settings:
+        raise InputError("-k fits one K, and --k-max compares several. Give only one of them.")
+    own = ("k", "k_max", "equal_variance", "weights", "guard", "read")
+    given = {name: settings.pop(name) for name in own if name in settings}
+    given |= {name: settings[name] for name in ("starts", "seed", "jobs") if name in settings}
+    if "k" in given:
+        return fitting.fit(formula, data, **given)
+    fit = fitting.select(formula, data, **given).best()
+    LOGGER.info("BIC chooses K = %d.", fit.k)
+    return fit

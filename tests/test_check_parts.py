@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mixsim.errors import InputError
 from mixsim.inference import verdict
 from mixsim.inference.criteria import best_fit, bic
 from mixsim.inference.residuals import (
@@ -96,12 +95,6 @@ def test_a_curve_in_both_components_is_caught():
 def test_skewed_errors_leave_the_envelope():
     sample = draw(LINE)
     assert envelope_of(Sample(sample.x, np.exp(sample.y)), 1).breached[0].aspect == "shape"
-
-
-def test_too_few_draws_are_refused():
-    fit = fit_path(draw(LINE), 1, Search(), 1)[0]
-    with pytest.raises(InputError, match="from 99"):
-        simulate_envelope(fit, TERMS, Search(), 98, 1)
 
 
 def test_a_clear_mixture_is_stable():

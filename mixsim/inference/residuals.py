@@ -1,7 +1,7 @@
 """Quantile residuals of a fitted mixture, inside a simultaneous simulation envelope."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from mixsim.arrays import Floats, Integers, derive_seed
-from mixsim.inference.bootstrap import Bootstrap, Draws, check_draws, refuse_weights
+from mixsim.inference.bootstrap import Bootstrap, Draws
 from mixsim.mixture.batch import canonical_batch
 from mixsim.mixture.climb import VERDICT
 from mixsim.mixture.fit import Estimate
@@ -124,11 +124,8 @@ def simulate_envelope(
     draws: int,
     seed: int,
     jobs: int | None = 1,
-    progress: Callable[[int], object] | None = None,
 ) -> Envelope:
     """Compare the residuals with those of `draws` samples from the fit, each refitted."""
-    check_draws(draws, LEAST_DRAWS)
-    refuse_weights(fit.sample)
     model, order = fit.require_mixture(), canonical_batch(fit.sample)[1]
     x = fit.sample.x[order]
     views = _Views(x, terms)
@@ -155,8 +152,6 @@ def simulate_envelope(
     for summaries, failures in bootstrap.map(refit, range(draws), jobs):
         simulated.append(summaries)
         failed_draws += failures
-        if progress:
-            progress(len(summaries))
     lower, upper, p_value = simultaneous_limits(observed, np.concatenate(simulated))
     return Envelope(residuals, views.bands(observed, lower, upper), p_value, draws, failed_draws)
 

@@ -117,10 +117,11 @@ def maximise(y: Floats, mean: Floats, spread: Floats, family: Family) -> float:
         return (log_scales.sum() - total) / n, np.concatenate(gradient) / n
 
     bounds = [(None, None)] * p + [(-LOG_SCALE_LIMIT, LOG_SCALE_LIMIT)] * q + list(family.bounds)
-    options = {"ftol": 1e-11, "gtol": 1e-6, "maxiter": 500}
+    # Not L-BFGS-B, whose tiny threaded LAPACK calls are many times slower on a busy machine.
+    options = {"ftol": 1e-11, "maxiter": 500}
     starts = [np.r_[np.zeros(p), start[0], np.zeros(q - 1), start[1:]] for start in family.starts]
     lowest = min(
-        minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).fun
+        minimize(loss, start, jac=True, method="SLSQP", bounds=bounds, options=options).fun
         for start in starts
     )
     return -n * (float(lowest) + math.log(unit))

@@ -43,7 +43,7 @@ class Verdict:
     def headline(self) -> str:
         if self.trusted:
             return f"K = {self.selected} can be trusted, as far as these checks go."
-        return f"Do not trust K = {self.selected}."
+        return f"K = {self.selected} should not be trusted."
 
     @property
     def scope(self) -> str:

@@ -1,0 +1,209 @@
+"""Can the K that BIC chooses for a user's data be trusted?"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from mixsim.api.fits import Data, Fit, Selection
+from mixsim.api.fitting import K_MAX, as_record, load, select_on
+from mixsim.api.reported import Reported
+from mixsim.errors import InputError
+from mixsim.files import write_atomically
+from mixsim.inference.bootstrap import refuse_weights
+from mixsim.inference.criteria import bic
+from mixsim.inference.verdict import contenders, plausible_ks
+from mixsim.inputs.tables import ReadOptions
+from mixsim.mixture.settings import DEEP_STARTS, DEFAULT_SEED, Guard, Search
+from mixsim.report import checks, fit_notes, fit_tables
+from mixsim.report.page import Section
+from mixsim.study.evidence import DRAWS, REPLICATIONS, Budget, Evidence, examine
+from mixsim.study.fitted_config import config_text, fitted_config
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MAX_ROWS = 100_000
+CONFIG_FILE = "fitted.yaml"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Check(Reported):
+    """The verdict on BIC's choice, with the evidence for it."""
+
+    selection: Selection
+    evidence: Evidence
+
+    @property
+    def selected(self) -> int:
+        return self.evidence.verdict.selected
+
+    @property
+    def trusted(self) -> bool:
+        return self.evidence.verdict.trusted
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """Every doubt, or if there is none, every check that was passed."""
+        return self.evidence.verdict.reasons
+
+    @property
+    def fit(self) -> Fit:
+        return self.selection.fits[self.selected - 1]
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """A row per part of the check: whether it passed, and what it found."""
+        return pd.DataFrame(map(asdict, self.evidence.verdict.findings))
+
+    @property
+    def recovery(self) -> pd.DataFrame:
+        """A row per true K, criterion and chosen K, with its share of the simulated data sets."""
+        return self.evidence.recovery.copy()
+
+    @property
+    def rivals(self) -> pd.DataFrame:
+        """A row per one-component rival, best first. `difference` is its BIC less the fit's."""
+        chosen, rivals = self.fit.estimate, self.evidence.rivals
+        close = contenders(chosen, rivals)
+        return pd.DataFrame(
+            [
+                (r.name, r.loglik, r.n_params, r.bic, r.bic - bic(chosen), r in close)
+                for r in rivals
+            ],
+            columns=["rival", "loglik", "n_params", "bic", "difference", "contends"],
+        )
+
+    @property
+    def residuals(self) -> pd.Series:
+        """Each row's quantile residual, under the index of the input."""
+        index = self.selection.design.frame.index
+        return pd.Series(self.evidence.envelope.residuals, index, name="residual", copy=True)
+
+    @property
+    def stability(self) -> pd.DataFrame:
+        """A row per change: the K then chosen, whether that counts, and any rows left out."""
+        index = self.selection.design.frame.index
+        rows = [
+            (v.name, v.selected, v.counts, index[sorted(v.left_out)].tolist())
+            for v in self.evidence.variations
+        ]
+        frame = pd.DataFrame(rows, columns=["change", "k", "counts", "left_out"])
+        return frame.astype({"k": "Int64"})
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """The chosen fit as a config for `mixsim.run` and `mixsim.plan`."""
+        fit = self.fit
+        return fitted_config(
+            fit.estimate, fit.terms, len(self.selection.fits), fit.search, fit.seed
+        )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        estimates = [fit.estimate for fit in self.selection.fits]
+        return (*self.selection.design.notes, *fit_notes.on_search(estimates))
+
+    @property
+    def title(self) -> str:
+        return f"Can K = {self.selected} be trusted for {self.selection.design.formula}?"
+
+    def plot(self) -> Figure:
+        """Draw the quantile residuals in their envelope."""
+        return checks.residual_plot(self.evidence.envelope).figure
+
+    def plot_recovery(self) -> Figure:
+        """Draw the matrix of true against chosen K for BIC, AIC and ICL."""
+        return checks.recovery_plot(self.evidence.recovery).figure
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what the command prints as JSON."""
+        envelope = self.evidence.envelope
+        tables = ("findings", "recovery", "rivals", "stability")
+        return {
+            "selected": self.selected,
+            "trusted": self.trusted,
+            "reasons": list(self.reasons),
+            "formula": self.selection.design.formula,
+            "n": self.fit.n,
+            "dropped_rows": self.fit.dropped_rows,
+            "envelope": {
+                key: getattr(envelope, key) for key in ("p_value", "draws", "failed_draws")
+            },
+            **{name: getattr(self, name).to_dict("records") for name in tables},
+            "notes": list(self.notes),
+        }
+
+    def sections(self, plots: bool = False) -> list[Section]:
+        """A page opens with the verdict. In a terminal it comes last, where the eye lands."""
+        fit, evidence = self.fit, self.evidence
+        criteria = fit_tables.criteria(self.selection.table, self.selection.selected)
+        items: dict[str, list[Any]] = {
+            "The choice": [fit_notes.on_data(fit.design, fit.search, fit.seed), criteria],
+            "Recovery": [checks.recovery_table(evidence.recovery, every_criterion=plots)],
+            "Rival explanations": [checks.rivals_table(self.rivals, self.selected)],
+            "Fit": [checks.envelope_table(evidence.envelope)],
+            "Stability": [checks.stability_table(self.stability, self.selected)],
+        }
+        if plots:
+            from mixsim.report.fit_figures import model_plots
+
+            items["The choice"] += model_plots(fit.estimate, fit.design, fit._unseen)[:1]
+            items["Recovery"].insert(0, checks.recovery_plot(evidence.recovery))
+            items["Fit"].insert(0, checks.residual_plot(evidence.envelope))
+        body = [Section(*entry) for entry in items.items()] + fit_notes.section(self.notes)
+        verdict = Section("Verdict", checks.verdict_paragraphs(evidence.verdict))
+        return [verdict, *body] if plots else [*body, verdict]
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the tables, the plots, report.html, and the chosen fit as fitted.yaml."""
+        super().save(folder)
+        write_atomically(Path(folder) / CONFIG_FILE, config_text(self.config))
+
+
+def check(
+    formula: str,
+    data: Data,
+    k_max: int = K_MAX,
+    *,
+    replications: int = REPLICATIONS,
+    draws: int = DRAWS,
+    equal_variance: bool = False,
+    weights: str | None = None,
+    starts: int = DEEP_STARTS,
+    guard: Guard | Mapping[str, float] = Search.guard,
+    tolerance: float = Search.tolerance,
+    max_steps: int = Search.max_steps,
+    seed: int = DEFAULT_SEED,
+    jobs: int | None = None,
+    read: ReadOptions | Mapping[str, Any] | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Check:
+    """Choose K by BIC, and check the choice: recovery, rival explanations, fit and stability.
+
+    replications: data sets simulated from the fit at each plausible K.
+    draws: refitted samples behind the residuals' envelope.
+    weights: refused, since the simulations would not follow the survey's design.
+    progress: called with the work done and the work in all.
+    The other options are those of `select`.
+    """
+    budget = Budget(replications, draws, seed)
+    search = Search(starts, equal_variance, tolerance, max_steps, as_record(Guard, guard))
+    if k_max < 2:
+        raise InputError(f"k_max is {k_max}, which leaves no choice to check. Give 2 or more.")
+    design = load(formula, data, weights, read)
+    refuse_weights(design.sample)
+    if design.sample.n > MAX_ROWS:
+        raise InputError(
+            f"{design.source} has {design.sample.n:,} rows. A check repeats the fit hundreds of "
+            f"times, so it takes at most {MAX_ROWS:,}. Check a random sample of the rows."
+        )
+    selection = select_on(design, k_max, search, seed, jobs)
+    fits = [fit.estimate for fit in selection.fits]
+    evidence = examine(fits, design.terms, search, plausible_ks(fits), budget, jobs, progress)
+    return Check(selection, evidence)

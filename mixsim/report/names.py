@@ -17,3 +17,7 @@ _CRITERIA = {
 def criterion_label(name: str) -> str:
     """A criterion that the user added keeps its own name."""
     return _CRITERIA.get(name, name)
+
+
+def hypothesis(k0: int) -> str:
+    return f"K = {k0} against K = {k0 + 1}"

@@ -9,19 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mixsim.files import write_atomically
+from mixsim.report.pictures import Picture
 from mixsim.report.tables import Table, write_table
 from mixsim.version import __version__
 
 if TYPE_CHECKING:
     from mixsim.report.style import Plot
 
-
-@dataclass(frozen=True)
-class Picture:
-    """A figure that was drawn earlier."""
-
-    caption: str
-    png: bytes
+FOLDED_ROWS = 30  # a longer table opens on a click
 
 
 @dataclass(frozen=True)
@@ -45,7 +40,7 @@ def render_page(title: str, sections: Sequence[Section]) -> str:
     environment.tests["table"] = lambda item: isinstance(item, Table)
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     template = environment.get_template("page.html")
-    return template.render(title=title, sections=sections, version=__version__)
+    return template.render(title=title, sections=sections, version=__version__, folded=FOLDED_ROWS)
 
 
 def write_items(items: Iterable[str | Table | Plot | Picture], folder: Path) -> None:

@@ -10,7 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from mixsim.files import write_atomically
 from mixsim.report.tables import one_line
@@ -92,11 +92,15 @@ def set_title(ax: Any, text: str) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Plot:
-    """A finished figure. `name` is the stem of its files."""
+    """A finished figure. `name` is the stem of its files.
+
+    The PNG carries the caption, and `source`, a digest of what the figure was drawn from.
+    """
 
     name: str
     caption: str
     figure: Figure
+    source: str = ""
 
     @cached_property
     def png(self) -> bytes:
@@ -105,8 +109,14 @@ class Plot:
         canvas.draw()
         self.figure.set_layout_engine(None)  # the PDF reuses this layout
         image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-        out = io.BytesIO()
-        image.quantize(method=Image.Quantize.FASTOCTREE).save(out, "png", dpi=(DPI, DPI))
+        image = image.quantize(method=Image.Quantize.FASTOCTREE)
+        # Quantising averages white with its neighbours, which would tint the background.
+        image.putpalette([255 if level > 250 else level for level in image.getpalette() or []])
+        out, notes = io.BytesIO(), PngImagePlugin.PngInfo()
+        notes.add_text("Software", "mixsim")
+        notes.add_text("Description", self.caption)
+        notes.add_text("Source", self.source)
+        image.save(out, "png", dpi=(DPI, DPI), pnginfo=notes)
         return out.getvalue()
 
     def pdf(self) -> bytes:
@@ -117,5 +127,7 @@ class Plot:
 
 
 def write_plot(plot: Plot, folder: Path) -> None:
-    write_atomically(Path(folder) / f"{plot.name}.png", plot.png)
-    write_atomically(Path(folder) / f"{plot.name}.pdf", plot.pdf())
+    # The PNG is drawn first, for its layout, and written last, so that it vouches for the PDF.
+    png, pdf = plot.png, plot.pdf()
+    write_atomically(Path(folder) / f"{plot.name}.pdf", pdf)
+    write_atomically(Path(folder) / f"{plot.name}.png", png)

@@ -8,12 +8,14 @@ import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mixsim.errors import InputError
 from mixsim.files import write_atomically
 
 MISSING = "–"
@@ -65,11 +67,18 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float | np.number) and not isinstance(value, bool)
 
 
+def _reads_as_numbers(column: list[Any]) -> bool:
+    """True of cells such as `0.95 (0.01)`."""
+    return all(
+        _is_missing(cell) or re.fullmatch(rf"[-+\d.,e%() {MISSING}]*", str(cell)) for cell in column
+    )
+
+
 def _is_missing(value: Any) -> bool:
     return pd.isna(value) is True
 
 
-def format_value(value: Any, digits: int) -> str:
+def format_value(value: Any, digits: int, exponents: bool = True) -> str:
     """Show `digits` decimals, or an exponent where decimals would hide the value."""
     if _is_missing(value):
         return MISSING
@@ -77,8 +86,8 @@ def format_value(value: Any, digits: int) -> str:
         return "yes" if value else "no"
     if not isinstance(value, float | np.floating):
         return one_line(value)
-    readable = value == 0 or 10.0 ** -max(digits, 3) <= abs(value) < 1e10
-    return f"{value:z.{digits}f}" if readable else f"{value:.2e}"
+    readable = value == 0 or 10.0 ** -max(digits, 3) <= abs(float(value)) < 1e10
+    return f"{value:z.{digits}f}" if readable or not exponents else f"{value:.2e}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +98,7 @@ class Table:
     bold: True where a cell is emphasised, row for row; it may have only some of the columns.
     digits: decimals for every column, or by column (3 for those not named).
     groups: so many leading columns label blocks of rows, and are shown once per block.
+    exponents: whether a number too small for its decimals gets an exponent, or is rounded.
     """
 
     name: str
@@ -98,10 +108,11 @@ class Table:
     note: str = ""
     digits: int | Mapping[str, int] = 3
     groups: int = 0
+    exponents: bool = True
 
     def text(self) -> str:
         """Aligned columns for a terminal, with an asterisk in place of bold."""
-        starred = self._bold.any(axis=0)
+        starred = np.asarray(self._bold.any(axis=0))
         rows = [
             [
                 cell + ("*" if on else " " * int(pad))
@@ -193,7 +204,8 @@ class Table:
 
     @cached_property
     def _numeric(self) -> list[bool]:
-        return [any(_is_number(row[j]) for row in self._values) for j in range(len(self._header))]
+        columns = ([row[j] for row in self._values] for j in range(len(self._header)))
+        return [any(map(_is_number, column)) or _reads_as_numbers(column) for column in columns]
 
     @cached_property
     def _bold(self) -> np.ndarray:
@@ -207,7 +219,9 @@ class Table:
             self.digits if isinstance(self.digits, int) else self.digits.get(column, 3)
             for column in self.frame.columns
         ]
-        rows = [list(map(format_value, row, digits)) for row in self._values]
+        rows = [
+            list(map(format_value, row, digits, repeat(self.exponents))) for row in self._values
+        ]
         for i in range(len(rows) - 1, 0, -1):
             for j in range(self.groups):
                 if self._values[i][: j + 1] == self._values[i - 1][: j + 1]:
@@ -230,6 +244,22 @@ class Table:
 
 def _latex_cell(cell: str) -> str:
     return latex_text(re.sub(r"^-(?=\d)", "−", cell))
+
+
+def read_table(path: Path) -> Table:
+    """Read back a table's Markdown file. Its cells come as they were shown, as text."""
+
+    def unescaped(text: str) -> str:
+        return re.sub(r"\\(.)|\*\*", r"\1", text.strip())
+
+    title, *lines = path.read_text(encoding="utf-8", errors="replace").split("\n")
+    rows = [line[2:-2].split(" | ") for line in lines if line.startswith("| ")]
+    if len(rows) < 2 or len(set(map(len, rows))) > 1:
+        raise InputError(f"{path} is not a table that mixsim wrote. Rename it or move it away.")
+    cells = pd.DataFrame(rows[2:], columns=list(map(unescaped, rows[0])), dtype=object)
+    note = unescaped(" ".join(line for line in lines if not line.startswith("| ")))
+    bold = cells.map(lambda cell: cell.startswith("**"))
+    return Table(path.stem, unescaped(title), cells.map(unescaped), bold, note)
 
 
 def write_table(table: Table, folder: Path, formats: Iterable[str] = ("csv", "md", "tex")) -> None:

@@ -1,0 +1,62 @@
+"""Tables, figures and the report, from results that are already there."""
+
+import logging
+from os import PathLike
+from pathlib import Path
+
+from mixsim.errors import InputError
+from mixsim.report.collection import write_collection
+from mixsim.report.index import saved_outputs
+from mixsim.report.studies import write_study
+from mixsim.report.tables import Table
+from mixsim.study.config import Config
+from mixsim.study.outputs import write_results
+from mixsim.study.results import Study, find_studies, load_study
+
+_log = logging.getLogger(__name__)
+
+
+def write_study_outputs(study: Study, folder: str | PathLike[str]) -> None:
+    """Write a study's tables as CSV, Markdown and LaTeX, and its figures as PNG and PDF."""
+    write_study(study, Path(folder))
+
+
+def report(directory: str | PathLike[str] = "results") -> Path:
+    """Rebuild the files of every study under `directory`, and return the path of the HTML report.
+
+    Nothing is fitted. A folder without a store is left as it is, and shown from its files.
+    """
+    root = Path(directory)
+    stored = {folder: load_study(folder) for folder in find_studies(root)}
+    if not stored and not _has_study_tables(root):
+        raise InputError(
+            f"There are no study results in {root}. Make some with `mixsim run model1`, or name "
+            "the folder that was given to --out."
+        )
+    studies = {folder: study for folder, study in stored.items() if _can_rebuild(study, folder)}
+    for folder, study in studies.items():
+        write_results(study, folder)
+        if not study.complete:
+            _log.warning("The study in %s is partial. Run it again to finish it.", folder)
+    return write_collection(root, studies)
+
+
+def _has_study_tables(root: Path) -> bool:
+    return any(isinstance(item, Table) for items in saved_outputs(root).values() for item in items)
+
+
+def _can_rebuild(study: Study, folder: Path) -> bool:
+    """A criterion given as a Python function is in the files but not the store."""
+    path = folder / "criteria.csv"
+    lines = path.read_bytes().split(b"\n", 1) if path.is_file() else [b""]
+    columns = lines[0].decode(errors="replace").split(",")
+    # A varied key has a dot or is a config's own key; `cv` is stored.
+    stored = {*study.criteria.columns, *Config.model_fields, "cv"}
+    added = [name for name in columns if name.isidentifier() and name not in stored]
+    if added:
+        _log.warning(
+            "%s was not rebuilt, since that would lose your criteria (%s). Use mixsim.run for it.",
+            folder,
+            ", ".join(added),
+        )
+    return not added

@@ -1,0 +1,1 @@
+"""The paper that mixsim reproduces: its models and printed values, and how ours compare."""

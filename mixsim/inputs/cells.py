@@ -4,20 +4,21 @@ import re
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
-from decimal import Decimal
-from numbers import Real
+from numbers import Number
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from mixsim.arrays import Floats, Integers
 from mixsim.errors import InputError
-from mixsim.inputs.names import listing, quoted
+from mixsim.inputs.names import find_column, quoted
 
+MAX_ROWS = 10_000_000
 MAX_LEVELS = 50  # of a text column that is not marked with C(...)
 MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null")
 
-Column = Floats | pd.Categorical
+Column: TypeAlias = Floats | pd.Categorical
 
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([,' ]\d{3})+(\.\d*)?"),
@@ -40,7 +41,7 @@ class Request:
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """The requested columns as a reader found them, under the names by which they were asked for."""
+    """The requested columns as a reader found them, under the names that were asked for."""
 
     columns: dict[str, pd.Series]
     index: pd.Index
@@ -55,13 +56,43 @@ class Cells:
         return f"row {self.index[position]}{line}"
 
 
+def check_rows(count: int, source: str) -> None:
+    if count > MAX_ROWS:
+        raise InputError(f"{source} has more than the limit of {MAX_ROWS:,} rows. Use a sample.")
+
+
+def numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+
+
+def frame_cells(frame: pd.DataFrame, request: Request, source: str) -> Cells:
+    check_rows(len(frame), source)
+    labels = frame.columns.tolist()
+    columns = {name: frame.iloc[:, find_column(name, labels, source)] for name in request.names}
+    return Cells(columns, frame.index, source)
+
+
+def sheet_cells(
+    body: pd.DataFrame, used: dict[str, int], filled: np.ndarray, first_line: int, source: str
+) -> Cells:
+    """Take the `used` columns from the rows below a header, without the rows that are empty."""
+    rows = np.flatnonzero(filled)
+    if not rows.size:
+        raise InputError(f"{source} has column names but no data below them.")
+    frame = numbered(body if filled.all() else body.iloc[rows])
+    columns = {name: frame[position] for name, position in used.items()}
+    return Cells(columns, frame.index, source, lines=rows + first_line)
+
+
 def parse_number(cell: object, decimal: str, grouped: bool = False) -> float | None:
     """Return the number in a cell, NaN if it is missing, and None if it holds something else."""
-    if isinstance(cell, Real | Decimal | np.bool_):
+    if isinstance(cell, float | bool | np.bool_):
         return float(cell)
     text = unicodedata.normalize("NFKC", str(cell)).strip().replace("−", "-")
     if text in MISSING:
         return np.nan
+    if isinstance(cell, Number):
+        decimal, grouped = ".", False
     if grouped and (match := _GROUPED[decimal].fullmatch(text)):
         text = text.replace(match[1][0], "")
     return float(text.replace(",", ".")) if _NUMBER[decimal].fullmatch(text) else None
@@ -85,7 +116,7 @@ def as_factor(values: pd.Series | Column) -> pd.Categorical:
 
 
 def _label(cell: object) -> str:
-    text = " ".join(unicodedata.normalize("NFC", str(cell)).split())
+    text = " ".join(unicodedata.normalize("NFC", str(cell)).replace("\0", " ").split())
     return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
@@ -146,7 +177,8 @@ def _stray_word(cells: Cells, name: str, stray: np.ndarray, numeric: bool) -> In
         )
     else:
         remedy = "Correct it, or empty the cell to leave the row out."
-        remedy += " If that row holds units or a second header, delete it." if first == 0 else ""
+        if first == 0 and cells.lines is not None:
+            remedy += " If that row holds units, delete it."
         remedy += "" if numeric else f" If the column is a factor, write C({name})."
     more = f" ({others:,} more like it)" if others else ""
     return InputError(
@@ -172,8 +204,8 @@ def _checked_factor(cells: Cells, name: str) -> pd.Categorical:
         if (twin := seen.setdefault(key, level)) != level:
             rarer = min((factor == twin, factor == level), key=np.sum)
             raise InputError(
-                f"{cells.source}: column {quoted(name)} has both {listing([twin, level])}; see "
-                f"{cells.place(int(rarer.argmax()))}. Spell them alike, or write C({name}) to "
-                "keep them apart."
+                f"{cells.source}: column {quoted(name)} has both {quoted(twin)} and "
+                f"{quoted(level)}; see {cells.place(int(rarer.argmax()))}. Spell them alike, or "
+                f"write C({name}) to keep them apart."
             )
     return factor

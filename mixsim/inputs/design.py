@@ -83,18 +83,16 @@ def load_design(
     cells = read_cells(data, request, read)
     columns = read_columns(cells, request)
     keep, notes = _usable_rows(cells, columns, weights)
-    if cells.lines is not None:
-        check_no_total(cells, columns)
     rows = np.flatnonzero(keep)
+    if cells.lines is not None:
+        check_no_total(cells, columns, response.columns[0], rows[-1])
     columns = {name: _take(column, rows) for name, column in columns.items()}
     factors = _factor_codes(columns, covariates.factors, cells.source)
     x_encoder, x = learn_encoding(covariates, columns, rows.size)
     y_encoder, y = learn_encoding(response, columns, rows.size)
     _check_finite(x, x_encoder, cells, rows)
     _check_finite(y, y_encoder, cells, rows)
-    sample = Sample(
-        x, y[:, 0], None if weights is None else columns[weights] / columns[weights].mean()
-    )
+    sample = Sample(x, y[:, 0], None if weights is None else _mean_one(columns[weights]))
     check_fittable(sample.x, sample.y, x_encoder.terms, y_encoder.terms[0], cells.source)
     return Design(
         formula=formula,
@@ -148,6 +146,11 @@ def _usable_rows(
     shown = ", ".join(map(str, labels[:SHOWN_ROWS])) + (", ..." if len(labels) > SHOWN_ROWS else "")
     word = "row" if len(labels) == 1 else "rows"
     return ~drop, [f"Dropped {len(labels):,} of {drop.size:,} rows ({causes}): {word} {shown}."]
+
+
+def _mean_one(weights: Floats) -> Floats:
+    shares = weights / weights.max()  # so that the sum cannot overflow
+    return shares / shares.mean()
 
 
 def _take(column: Column, rows: Integers) -> Column:

@@ -11,10 +11,9 @@ import pandas as pd
 
 from mixsim.arrays import Floats
 from mixsim.errors import InputError
-from mixsim.inputs.cells import Column, Request, as_factor, read_columns
+from mixsim.inputs.cells import Column, Request, as_factor, frame_cells, read_columns
 from mixsim.inputs.names import find_column, listing, quoted
 from mixsim.inputs.syntax import ALIAS, Side, Variable, parse_formula
-from mixsim.inputs.tables import ReadOptions, read_cells
 from mixsim.mixture.settings import MAX_COEFFICIENTS
 
 INTERCEPT = "intercept"
@@ -58,10 +57,10 @@ def check_formula(formula: str, columns: Sequence[str]) -> None:
 
 
 def design_matrix(formula: str, frame: pd.DataFrame) -> tuple[Floats, tuple[str, ...]]:
-    """Return the matrix and the terms of the right-hand side, for a frame with no missing values."""
+    """Return the matrix and terms of the right-hand side, for a frame with no missing values."""
     side = parse_formula(formula).covariates
     request = Request(side.columns, side.numeric, side.factors)
-    columns = read_columns(read_cells(frame, request, ReadOptions()), request)
+    columns = read_columns(frame_cells(frame, request, "data"), request)
     encoder, x = learn_encoding(side, columns, len(frame))
     if not (finite := np.isfinite(x).all(axis=0)).all():
         raise InputError(

@@ -5,7 +5,7 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from mixsim.errors import InputError
@@ -14,7 +14,6 @@ from mixsim.inputs.names import fold
 
 SEARCHED_ROWS = 100  # for the header
 SEPARATORS = (",", "\t", ";", "|", " ")
-ADVICE = "If those are not the column names, set --header-row, --separator or --encoding."
 
 _EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # a fraction, or thousands
 
@@ -33,7 +32,7 @@ class Header:
 
 def find_header(rows: Rows, wanted: Sequence[str], header_row: int | None) -> Header | None:
     """Return the row that most looks like the header, or None if there are only empty rows."""
-    filled = [i for i, row in enumerate(rows) if any(cell.strip() for cell in row)]
+    filled = [i for i, row in enumerate(rows) if is_filled(row)]
     candidates = [i for i in filled if header_row in (None, i + 1)][:SEARCHED_ROWS]
     if not candidates:
         return None
@@ -51,15 +50,27 @@ def find_header(rows: Rows, wanted: Sequence[str], header_row: int | None) -> He
     return Header(best, rows[best], [rows[i] for i in filled if i > best], ranks[best])
 
 
+def no_header(source: str, header_row: int | None) -> InputError:
+    if header_row is None:
+        return InputError(f"{source} is empty. It needs a row of column names, then the data.")
+    return InputError(f"{source} has nothing in line {header_row}. Check --header-row.")
+
+
+def is_filled(row: Iterable[str]) -> bool:
+    return any(cell.strip() for cell in row)
+
+
+def split_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
 def split_head(
     text: str, wanted: Sequence[str], separator: str | None, header_row: int | None
 ) -> tuple[str, Header] | None:
     """Return the separator under which the start of a file has the best header, and that header."""
     found = []
     for candidate in separator or SEPARATORS:
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=candidate, skipinitialspace=True
-        )
+        reader = split_rows(io.StringIO(text), candidate)
         rows = list(itertools.islice(reader, (header_row or 0) + 2 * SEARCHED_ROWS))
         header = find_header(rows, wanted, header_row)
         # Spaces also stand inside names and titles, so they need more evidence.

@@ -15,19 +15,25 @@ LARGEST = 1e100  # squares of larger values, and of their reciprocals, would ove
 COLLINEAR = 1e-7  # share of a term's spread that the terms before it must leave unexplained
 RESOLVED = 1e-12  # and the same as a share of its size, which decides under a large offset
 EXACT = 1e-11  # share of the response's spread under which residuals are only rounding error
+BLOCK_ROWS = 20_000
+FEWEST_SUMMED = 8  # with fewer rows, a value may equal their sum by chance
 FEW_VALUES = 10
 HEAVY_TIE = 0.1  # share of the rows
 
 
-def check_no_total(cells: Cells, columns: Mapping[str, Column]) -> None:
-    """Refuse a sheet whose last row adds up the others, since it would pass for an outlier."""
-    numeric = [c for c in columns.values() if isinstance(c, np.ndarray) and not np.isnan(c[-1])]
-    sums = [c for c in numeric if c[-1] and abs(c[-1] - np.nansum(c[:-1])) <= 1e-3 * abs(c[-1])]
-    standing_out = any(abs(c[-1]) > np.nanmax(np.abs(c[:-1])) for c in sums)
-    if len(cells.index) > 8 and standing_out:
+def check_no_total(cells: Cells, columns: Mapping[str, Column], response: str, last: int) -> None:
+    """Refuse a sheet whose last usable row adds up the others: it would pass for an outlier."""
+    totals = {
+        name: np.abs(column[: last + 1])
+        for name, column in columns.items()
+        if isinstance(column, np.ndarray)
+        and abs(column[last] - np.nansum(column[:last])) < 1e-3 * abs(column[last])
+    }
+    standing_out = any(np.nanargmax(sizes) == last for sizes in totals.values())
+    if last >= FEWEST_SUMMED and response in totals and standing_out:
         raise InputError(
-            f"{cells.source}: the last row, {cells.place(-1)}, is the total of the rows above it. "
-            "Delete it."
+            f"{cells.source}: {cells.place(last)} is the total of the rows above it. Delete it, "
+            "or move it up if it is an observation."
         )
 
 
@@ -39,19 +45,16 @@ def check_fittable(x: Floats, y: Floats, terms: Sequence[str], response: str, so
             f"{source}: {n} usable rows cannot determine {p} coefficients and a variance. "
             "Add rows, or use fewer terms."
         )
-    table = np.empty((n, p + 1), order="F")
-    table[:, :p], table[:, p] = x, y
-    sizes = np.maximum(table.max(axis=0), -table.min(axis=0))
+    columns = [*x.T, y]
+    sizes = np.array([np.abs(column).max() for column in columns])
     _check_sizes(sizes, [*terms, response], source)
-    spreads = table.std(axis=0)
+    spreads = np.array([column.std() for column in columns])
     if np.ptp(y) <= ROUNDING * sizes[p]:
         raise UnfittableError(
             f"{source}: the response {quoted(response)} is constant ({y[0]:g}), so there is "
             "nothing to explain. Check that the formula names the right column."
         )
-    if terms[0] == INTERCEPT:
-        table[:, 1:] -= table[:, 1:].mean(axis=0)  # so that offsets cost no precision
-    triangle = np.linalg.qr(table, mode="r") / np.sqrt(n)
+    triangle = _triangle(x, y, centred=terms[0] == INTERCEPT)
     unexplained = np.abs(triangle.diagonal())
     redundant = (unexplained <= np.maximum(COLLINEAR * spreads, RESOLVED * sizes))[:p]
     if redundant.any():
@@ -65,6 +68,17 @@ def check_fittable(x: Floats, y: Floats, terms: Sequence[str], response: str, so
         )
 
 
+def _triangle(x: Floats, y: Floats, centred: bool) -> Floats:
+    """Return R of the QR decomposition of [x, y] / sqrt(n), with no copy of all the rows."""
+    shift = np.array([0, *x.mean(axis=0)[1:], y.mean()]) * centred  # offsets would cost precision
+    triangle = np.empty((0, shift.size))
+    for start in range(0, y.size, BLOCK_ROWS):
+        rows = slice(start, start + BLOCK_ROWS)
+        block = np.column_stack([x[rows], y[rows]]) - shift
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
+    return triangle / np.sqrt(y.size)
+
+
 def _check_sizes(sizes: Floats, names: Sequence[str], source: str) -> None:
     for name, size in zip(names, sizes, strict=True):
         if size and not 1 / LARGEST <= size <= LARGEST:
@@ -76,7 +90,7 @@ def _check_sizes(sizes: Floats, names: Sequence[str], source: str) -> None:
 
 def _regress(triangle: Floats, j: int) -> Floats:
     """Return the coefficients of column j on the columns before it."""
-    return np.linalg.solve(triangle[:j, :j], triangle[:j, j])
+    return np.linalg.solve(triangle[:j, :j], triangle[:j, j]).astype(float)
 
 
 def _redundancy(

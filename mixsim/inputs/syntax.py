@@ -147,7 +147,10 @@ def _word(token: re.Match[str], aliases: dict[Variable, str]) -> str:
         if text in ("C", "factor", "as.factor"):
             raise _Refusal("write a factor as C(column), with one column and nothing else")
         if text not in TRANSFORMS:
-            raise _Refusal(f"{quoted(text)} is not one of C, {', '.join(TRANSFORMS)}")
+            raise _Refusal(
+                f"{quoted(text)} is not one of the transforms C, {', '.join(TRANSFORMS)}. If the "
+                "brackets are part of a name, put the name in backticks"
+            )
         return f"{text}("
     if kind == "other":
         usual = f"{text!r} is not allowed. If it is part of a name, put the name in backticks"
@@ -158,7 +161,9 @@ def _word(token: re.Match[str], aliases: dict[Variable, str]) -> str:
 def _count_terms(node: ast.expr) -> int:
     """Check a combination of terms, and return a bound on how many it expands to."""
     match node:
-        case ast.Name() | ast.Constant(value=0 | 1) if not _is_flag(node):
+        case ast.Name():
+            return 1
+        case ast.Constant(value=int(0 | 1)) if not _is_flag(node):
             return 1
         case ast.Call():
             _check_call(node)
@@ -206,7 +211,13 @@ def _check_call(call: ast.Call, nested: bool = False) -> None:
         raise _Refusal(f"{call.func.id}(...) takes one argument")
     if not call.args or not _aliases(call.args[0]):
         raise _Refusal(f"{call.func.id}(...) needs a column")
-    _check_arithmetic(call.args[0])
+    match call.args[0]:
+        # Only here, since arithmetic on truth values is logic: True + True would be 1.
+        case ast.Compare(left=left, comparators=[right]) if call.func.id == "I" and not nested:
+            _check_arithmetic(left)
+            _check_arithmetic(right)
+        case argument:
+            _check_arithmetic(argument)
 
 
 def _check_arithmetic(node: ast.expr) -> None:
@@ -222,11 +233,11 @@ def _check_arithmetic(node: ast.expr) -> None:
         case ast.BinOp(op=op, left=left, right=right) if isinstance(op, _ARITHMETIC):
             _check_arithmetic(left)
             _check_arithmetic(right)
-        case ast.Compare(left=left, comparators=[right]):
-            _check_arithmetic(left)
-            _check_arithmetic(right)
         case _:
-            raise _Refusal("a transform may hold columns, numbers, + - * / ** and one comparison")
+            raise _Refusal(
+                "a transform may hold columns, numbers and + - * / **. A comparison stands alone, "
+                "as in I(x > 3)"
+            )
 
 
 def _aliases(node: ast.expr) -> list[str]:

@@ -1,0 +1,158 @@
+"""Read the requested columns of CSV and other separated text."""
+
+import csv
+import io
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import BinaryIO, TextIO
+
+import numpy as np
+import pandas as pd
+from charset_normalizer import CharsetMatch, from_bytes
+
+from mixsim.errors import InputError
+from mixsim.inputs.cells import MISSING, Cells, Request, check_rows, sheet_cells
+from mixsim.inputs.layout import (
+    find_decimal,
+    has_row_names,
+    is_filled,
+    no_header,
+    split_head,
+    split_rows,
+)
+from mixsim.inputs.names import find_column, fold
+from mixsim.inputs.options import ReadOptions
+
+HEAD_SIZE = 1 << 20  # the start of a file, from which its encoding and layout are worked out
+CHUNK_CELLS = 500_000  # parsed at a time, which bounds the memory that unused columns take
+MAX_COLUMNS = 50_000
+ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254"]
+ENCODINGS += ["cp1255", "cp1256", "cp1257", "cp932", "gbk", "cp949", "cp950"]
+
+_ADVICE = "If those are not the column names, set --header-row, --separator or --encoding."
+# Before 3.1, pandas misreads last digits unless told not to; from then on, telling is deprecated.
+_EXACT = {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    decimal: str
+    skipped: int  # rows down to the header, itself included
+    named: int  # columns that the header has
+    width: int  # columns that the widest of the first rows has
+    used: dict[str, int]
+    notes: tuple[str, ...]
+
+
+def read_text(stream: BinaryIO, request: Request, options: ReadOptions, source: str) -> Cells:
+    encoding = options.encoding or _encoding(stream.read(HEAD_SIZE), request.names, source)
+    try:
+        with io.TextIOWrapper(stream, encoding) as text:
+            layout = _layout(_rewound(text).read(HEAD_SIZE), request, options, source)
+            body = pd.concat(_chunks(_rewound(text), layout, request, source))
+            filled = _filled_rows(text, layout, body)
+    except UnicodeError as error:
+        raise InputError(
+            f"{source} is not {encoding} text throughout. Give its --encoding, such as cp1252."
+        ) from error
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise InputError(
+            f"{source} cannot be split into columns ({str(error).split('C error: ')[-1].strip()}). "
+            "Look for a separator or a quotation mark inside a value, or set --separator."
+        ) from error
+    cells = sheet_cells(body, layout.used, filled, layout.skipped + 1, source)
+    notes = layout.notes
+    if not (options.encoding or encoding.startswith("utf")):
+        notes += (f"The file was read as {encoding} text. If names look wrong, set --encoding.",)
+    return replace(cells, decimal=layout.decimal, notes=notes)
+
+
+def _encoding(head: bytes, names: Sequence[str], source: str) -> str:
+    """Of the encodings that can read the head, take the commonest in which the names appear.
+
+    A table of numbers has too few letters for the library's own ranking by language.
+    """
+
+    def merit(match: CharsetMatch) -> tuple[int, int]:
+        text = fold(str(match)[: HEAD_SIZE // 16])
+        return sum(fold(name) in text for name in names), -ENCODINGS.index(match.encoding)
+
+    if len(head) == HEAD_SIZE:  # cut between characters: after a line, or a 2- or 4-byte unit
+        head = head[: head.rfind(b"\n") // 4 * 4 if b"\n\0" in head else head.rfind(b"\n")]
+    matches = from_bytes(head, cp_isolation=ENCODINGS, threshold=np.inf, preemptive_behaviour=False)
+    if not matches:
+        raise InputError(f"{source} is not text in a usual encoding. Give its --encoding.")
+    return max(matches, key=merit).encoding
+
+
+def _rewound(text: TextIO) -> TextIO:
+    """Go to the start of the text, after its byte-order mark."""
+    text.seek(0)
+    if text.read(1) != "\ufeff":
+        text.seek(0)
+    return text
+
+
+def _layout(head: str, request: Request, options: ReadOptions, source: str) -> Layout:
+    found = split_head(head, request.names, options.separator, options.header_row)
+    if found is None:
+        raise no_header(source, options.header_row)
+    separator, header = found
+    labels = [""] * has_row_names(header, separator, head) + list(header.names)
+    width = max([len(labels), *map(len, header.below)])
+    if width > MAX_COLUMNS:
+        raise InputError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns.")
+    used = {name: find_column(name, labels, source, _ADVICE) for name in request.names}
+    decimal, note = options.decimal, ""
+    if decimal is None:
+        decimal, note = find_decimal(header.below, list(used.values()), separator, source)
+    notes = (note,) if note else ()
+    return Layout(separator, decimal, header.row + 1, len(labels), width, used, notes)
+
+
+def _chunks(text: TextIO, layout: Layout, request: Request, source: str) -> Iterator[pd.DataFrame]:
+    # Under `usecols` pandas lets through a row with too many values, which are then in the wrong
+    # columns. So the other columns are read too, cut to one byte, along with a spare one.
+    columns, used = range(layout.width + 1), sorted(set(layout.used.values()))
+    kinds: dict[int, object] = {i: "S1" for i in columns if i not in used}
+    kinds |= {layout.used[name]: object for name in request.factors}
+    count = 0
+    for chunk in pd.read_csv(
+        text,
+        sep=layout.separator,
+        decimal=layout.decimal,
+        skiprows=layout.skipped,
+        header=None,
+        names=columns,
+        dtype=kinds,
+        na_values=MISSING,
+        keep_default_na=False,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+        low_memory=False,
+        chunksize=CHUNK_CELLS // len(columns),
+        **_EXACT,
+    ):
+        if (too_long := (chunk.iloc[:, layout.named :].to_numpy() != b"").any(axis=1)).any():
+            raise InputError(
+                f"{source}: line {layout.skipped + count + too_long.argmax() + 1} has more values "
+                f"than the header's {layout.named}. Put quotes around a value that holds the "
+                "separator, or set --separator or --header-row."
+            )
+        count += len(chunk)
+        check_rows(count, source)
+        yield chunk[used]
+
+
+def _filled_rows(text: TextIO, layout: Layout, body: pd.DataFrame) -> np.ndarray:
+    """Tell empty rows, which are only layout, from rows of missing values, which are counted."""
+    filled = body.notna().to_numpy().any(axis=1)
+    if not filled.all():
+        rows = itertools.islice(split_rows(_rewound(text), layout.separator), layout.skipped, None)
+        for i, row in zip(range(filled.size), rows, strict=False):
+            filled[i] = filled[i] or is_filled(row)
+    if layout.named == 1:  # with one column, an empty line between values is a missing value
+        return np.maximum.accumulate(filled) & np.maximum.accumulate(filled[::-1])[::-1]
+    return filled

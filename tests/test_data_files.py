@@ -1,0 +1,243 @@
+import io
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mixsim.errors import InputError
+from mixsim.inputs import cells, textfiles
+from mixsim.inputs.design import load_design
+from mixsim.inputs.tables import ReadOptions
+
+X = [0.5, 1.25, 2.0, 3.5, 4.75, 5.0, 6.5, 7.25, 8.0, 9.5]
+Y = [1.5, -0.25, 3.0, 2.75, 7.5, 4.0, 9.25, 5.5, 11.0, 8.5]
+SITE = ["Bern", "Zürich"] * 5
+FRAME = pd.DataFrame({"x": X, "site": SITE, "y": Y})
+CLEAN = FRAME.to_csv(index=False, lineterminator="\n")
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+LINES = CLEAN.splitlines()
+FORMULA = "y ~ x + site"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def write_and_load(content, formula=FORMULA, **options):
+        path = tmp_path / "data.csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return load_design(formula, path, read=ReadOptions(**options))
+
+    return write_and_load
+
+
+def assert_clean(design):
+    assert design.terms == ("intercept", "x", "site[T.Zürich]")
+    assert design.sample.x.tolist() == [[1, x, i % 2] for i, x in enumerate(X)]
+    assert design.sample.y.tolist() == Y
+    assert design.frame.index.tolist() == list(range(1, 11))
+    assert design.dropped_rows == 0
+
+
+SAME = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "spaces": CLEAN.replace(",", "  "),
+    "decimal commas": GERMAN,
+    "quoted decimal commas": FRAME.to_csv(index=False, decimal=","),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows": GERMAN.replace("\n", "\r\n").encode("cp1252"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "write.csv": FRAME.rename(index=str).to_csv(quoting=2),
+    "write.table": FRAME.rename(index=str).to_csv(quoting=2, index_label=False, sep=" "),
+    "titles": '\nSurvey of y, by x; 5" pots\n"Two\nlines"\n\nResponse,y\n' + CLEAN,
+    "separator line": "sep=;\n" + GERMAN,
+    "empty rows": CLEAN.replace("\n2.0", "\n\n  \n,,\n2.0") + ",,\n\n",
+    "stray spaces": CLEAN.replace(",", " , ").replace("\n", " \n"),
+    "letter case": CLEAN.replace("x,site,y", "X,Site,Y"),
+    "trailing separator": "\n".join([LINES[0], *(line + "," for line in LINES[1:])]),
+    "typographic minus": CLEAN.replace("-", "−"),
+    "decomposed accent": CLEAN.replace("ü", "u\u0308", 1),
+    "unused junk": "\n".join([LINES[0] + ",z,z", *(line + ',inf,"1,5"' for line in LINES[1:])]),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", SAME)
+def test_other_ways_to_write_a_table(load, name):
+    assert_clean(load(SAME[name]))
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("Größe", "cp1252"), ("długość", "cp1250"), ("масса", "cp1251"), ("体重", "cp932"),
+     ("身高", "gbk")],
+)  # fmt: skip
+def test_windows_encodings_are_told_by_the_names(load, name, encoding):
+    text = FRAME[["x", "y"]].rename(columns={"x": name}).to_csv(index=False)
+    assert load(text.encode(encoding), f"y ~ {name}").sample.x[:, 1].tolist() == X
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(GERMAN.encode())))
+    assert_clean(load_design(FORMULA, "-"))
+
+
+@given(
+    st.lists(
+        st.floats(-1e9, 1e9).filter(lambda v: abs(v) > 1e-30), min_size=5, max_size=8, unique=True
+    )
+)
+def test_numbers_are_read_exactly(values):
+    for mark in ".,":
+        text = "y;z\n" + "".join(f"{v!r};0\n".replace(".", mark) for v in values)
+        request = cells.Request(("y",))
+        found = textfiles.read_text(io.BytesIO(text.encode()), request, ReadOptions(), "data")
+        assert cells.read_columns(found, request)["y"].tolist() == values
+
+
+@pytest.mark.parametrize("token", ["", "NA", "NaN", " n/a ", "."])
+def test_missing_cells_are_dropped_and_counted(load, token):
+    design = load(CLEAN.replace("3.5,", f"{token},").replace("Bern,11.0", f"{token},11.0"))
+    assert design.dropped.tolist() == [4, 9]
+    assert design.frame.index.tolist() == [1, 2, 3, 5, 6, 7, 8, 10]
+    assert design.notes == ("Dropped 2 of 10 rows (1 missing 'x', 1 missing 'site'): rows 4, 9.",)
+
+
+def test_a_row_of_missing_values_is_not_an_empty_row(load):
+    assert load(CLEAN + "\nNA,NA,NA\n").dropped.tolist() == [11]
+    assert load(CLEAN + ",Bern,\n", "y ~ x").dropped.tolist() == [11]
+    assert load("y\n1\n\n2\n4\n\n", "y ~ 1").dropped.tolist() == [2]
+
+
+def test_none_is_a_level(load):
+    assert load(CLEAN.replace("Zürich", "None")).terms[2] == "site[T.None]"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("3.5,", "inf,"), r"column 'x' has 'inf' in row 4 \(line 5\)"),
+        (CLEAN.replace("3.5,", "9" * 400 + ","), "row 4 .* not a finite number"),
+        ("Title\n\n" + CLEAN.replace("3.5,", "lost,"), r"'x' has 'lost' in row 4 \(line 7\)"),
+        (CLEAN.replace(",2.75", ",<0.1"), "column 'y' has '<0.1' in row 4"),
+        (GERMAN.replace("3,5;", "3.5;"), "'3.5' in row 4 .* --decimal"),
+        (CLEAN.replace("3.5,", "3,5,"), "line 5 has more values than the header's 3"),
+        (CLEAN.replace(",Bern,3.0", ',"Bern,3.0'), "quotation mark"),
+        (CLEAN.replace(",Bern,3.0", ",bern,3.0"), "both 'Bern' and 'bern'; see row 3"),
+        (FRAME.assign(x=[f"{x} kg" for x in X]).to_csv(), "10 different values, such as '0.5 kg'"),
+        (CLEAN + f"{sum(X)},Bern,{sum(Y)}\nEnd\n".replace("End", ",End"), "row 11 .* is the total"),
+        (CLEAN.replace("x,site", "x,x"), "could be column 1 .* and 2"),
+        ("My title\n" + CLEAN.replace("site", "sites"), "no column 'site'. Did you mean 'sites'"),
+        (LINES[0], "no data below"),
+        ("", "is empty"),
+        (bytes(range(256)) * 4, "--encoding"),
+    ],
+    ids=range(15),
+)
+def test_mistakes_name_their_place(load, content, message):
+    with pytest.raises(InputError, match=f"^data.csv.*{message}"):
+        load(content)
+
+
+def test_thousands_or_fractions(load):
+    text = "y\tz\n1,250\t1\n3,500\t2\n950\t3\n"
+    with pytest.raises(InputError, match=r"1,250 may be .* --decimal"):
+        load(text, "y ~ 1")
+    assert load(text, "y ~ 1", decimal=".").sample.y.tolist() == [1250, 3500, 950]
+    assert load(text, "y ~ 1", decimal=",").sample.y.tolist() == [1.25, 3.5, 950]
+    by_custom = load(text.replace("\t", ";"), "y ~ 1")
+    assert by_custom.sample.y.tolist() == [1.25, 3.5, 950]
+    assert "--decimal" in by_custom.notes[0]
+
+
+def test_one_column_with_decimal_commas(load):
+    assert load("y\n1,5\n2,25\n4,5\n", "y ~ 1").sample.y.tolist() == [1.5, 2.25, 4.5]
+
+
+def test_options_settle_the_layout(load):
+    text = "x:site:y\n" + CLEAN.replace(",", ":")
+    assert_clean(load(text.encode("mac_roman"), separator=":", header_row=2, encoding="mac_roman"))
+
+
+@pytest.mark.parametrize(
+    "option", [{"separator": ";;"}, {"decimal": "'"}, {"encoding": "hex"}, {"header_row": 0}]
+)
+def test_bad_options_are_refused(option):
+    with pytest.raises(InputError, match="--" + next(iter(option)).replace("_", "-")):
+        ReadOptions(**option)
+
+
+@pytest.mark.parametrize("row", [300, 301, 499])
+@pytest.mark.parametrize(
+    ("cells_", "message"), [("1,2,3", "more values"), ("1,2,3,4", ""), ("a,2", "'a'")]
+)
+def test_mistakes_far_down_a_file_are_found(load, monkeypatch, row, cells_, message):
+    monkeypatch.setattr(textfiles, "CHUNK_CELLS", 300)
+    lines = [f"{i},{i * i % 17}" for i in range(500)]
+    lines[row] = cells_
+    with pytest.raises(InputError, match=rf"line {row + 2}\b") as error:
+        load("x,y\n" + "\n".join(lines), "y ~ x")
+    assert message in str(error.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("size", range(96, 160, 4))
+def test_a_file_longer_than_its_head(load, monkeypatch, encoding, size):
+    monkeypatch.setattr(textfiles, "HEAD_SIZE", size)
+    assert_clean(load(CLEAN.encode(encoding)))
+
+
+def test_too_many_rows_are_refused(load, monkeypatch):
+    monkeypatch.setattr(cells, "MAX_ROWS", 9)
+    with pytest.raises(InputError, match="limit of 9 rows"):
+        load(CLEAN)
+
+
+def test_workbook_with_a_title_and_several_sheets(tmp_path):
+    path = tmp_path / "data.XLSX"
+    with pd.ExcelWriter(path, engine="openpyxl") as book:
+        pd.DataFrame({"About": ["a survey"]}).to_excel(book, sheet_name="Notes")
+        FRAME.to_excel(book, sheet_name="2024", startrow=2, startcol=1, index=False)
+        book.sheets["2024"]["A1"] = "Title"
+        FRAME[["x", "y"]].head(5).to_excel(book, sheet_name="Pilot")
+    assert_clean(load_design(FORMULA, path))
+    with pytest.raises(InputError, match=r"'2024', 'Pilot' .* --sheet"):
+        load_design("y ~ x", path)
+    for sheet, n in [("2024", 10), ("Pilot", 5), (3, 5)]:
+        assert load_design("y ~ x", path, read=ReadOptions(sheet=sheet)).sample.n == n
+
+
+def test_parquet(tmp_path):
+    FRAME.set_index("site").to_parquet(tmp_path / "data.parquet")
+    assert_clean(load_design(FORMULA, tmp_path / "data.parquet"))
+
+
+def test_stata_labels_make_a_factor_unless_numbers_are_needed(tmp_path):
+    path = tmp_path / "data.dta"
+    FRAME.assign(site=[1, 2] * 5).to_stata(path, value_labels={"site": {1: "Bern", 2: "Zürich"}})
+    assert_clean(load_design(FORMULA, path))
+    assert load_design("site ~ x", path).sample.y.tolist() == [1, 2] * 5
+
+
+@pytest.mark.parametrize("name", ["data.xlsx", "data.parquet", "data.dta", "data.xls"])
+def test_a_file_that_is_not_what_it_claims(tmp_path, name):
+    (tmp_path / name).write_text(CLEAN, encoding="utf-8")
+    with pytest.raises(InputError, match=name):
+        load_design(FORMULA, tmp_path / name)
+
+
+def test_a_path_that_is_no_file(tmp_path):
+    for path in (tmp_path, tmp_path / "absent.csv"):
+        with pytest.raises(InputError, match="Cannot read"):
+            load_design(FORMULA, path)
+
+
+def test_timestamps_and_tiny_units_keep_every_digit(reference_file):
+    path = reference_file("timestamps_and_tiny_units.csv")
+    rows = [line.split(",") for line in path.read_text(encoding="utf-8").splitlines()[1:]]
+    sample = load_design("y ~ x", path).sample
+    expected = [[float(cell) for cell in row] for row in rows]
+    assert np.column_stack([sample.x[:, 1], sample.y]).tolist() == expected

@@ -84,7 +84,7 @@ def run_tests(
         "replications": config.blrt_replications or config.replications,
     }
     with peek_store(out / config.name) as store:
-        earlier = None if store.setting("tests_only") else store.setting("config")
+        earlier: Any = None if store.setting("tests_only") else store.setting("config")
     joins = earlier and all(earlier[key] == plain[key] for key in ("seed", "model", "fit", "vary"))
     if joins:
         config = load_config(earlier, {"blrt": test})

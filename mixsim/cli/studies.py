@@ -1,5 +1,6 @@
 """`mixsim run`, `init` and `simulate`, and `mixsim blrt` on configs."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import timedelta
@@ -194,4 +195,4 @@ def simulate(source: str, replication: int, scenario: str | None, **settings: An
     if others:
         raise InputError(f"{source} has several sample sizes. Choose one, such as -n {n}.")
     frame = Cell(chosen, n).population.dataset(replication).frame()
-    frame.to_csv(click.get_binary_stream("stdout"), index=False, lineterminator="\n")
+    frame.to_csv(sys.stdout.buffer, index=False, lineterminator="\n")

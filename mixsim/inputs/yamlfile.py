@@ -56,6 +56,10 @@ def parse_yaml(content: str | bytes, source: str) -> Document:
         raise InputError(f"{source} is not readable text. Save it as YAML in UTF-8.") from error
 
 
+def _line(event: Any) -> int:
+    return event.start_mark.line + 1
+
+
 def _scalar(event: yaml.ScalarEvent) -> Any:
     text = event.value
     if event.style:  # quoted, or a block of text
@@ -73,7 +77,7 @@ class _Builder:
         self.expanded = self.deepest = 0
 
     def refuse(self, event: Any, problem: str) -> NoReturn:
-        raise InputError(f"{self.source}, line {event.start_mark.line + 1}: {problem}")
+        raise InputError(f"{self.source}, line {_line(event)}: {problem}")
 
     def document(self) -> Document:
         documents = []
@@ -85,7 +89,7 @@ class _Builder:
         return Document(documents[0] if documents else None, self.lines)
 
     def value(self, event: Any, place: Place) -> Any:
-        self.lines.setdefault(place, event.start_mark.line + 1)
+        self.lines.setdefault(place, _line(event))
         if isinstance(event, yaml.AliasEvent):
             return self.alias(event, place)
         if event.tag:
@@ -137,7 +141,7 @@ class _Builder:
             if event.value in entries:
                 first = self.lines[key]
                 self.refuse(event, f"{'.'.join(key)} is already given on line {first}. Keep one.")
-            self.lines[key] = event.start_mark.line + 1
+            self.lines[key] = _line(event)
             entries[event.value] = self.value(next(self.events), key)
             if event.value == "<<" and not isinstance(entries["<<"], dict):
                 self.refuse(event, "<< merges one mapping, as in `<<: *name`.")

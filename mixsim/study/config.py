@@ -5,13 +5,20 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
-from dataclasses import asdict, is_dataclass
+from dataclasses import asdict, fields, is_dataclass
 from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    ValidationError,
+    create_model,
+    field_validator,
+    model_validator,
+)
 
 from mixsim.errors import InputError
 from mixsim.inference.blrt import TestPlan
@@ -47,12 +54,8 @@ Sizes = Annotated[
 Replications = Annotated[Whole, Field(ge=1, le=MAX_REPLICATIONS)]
 
 
-class GuardOptions(Section):
-    small: Number = Guard.small
-    tight: Number = Guard.tight
-    embedded: Number = Guard.embedded
-    reach: Number = Guard.reach
-    tied: Number = Guard.tied
+_GUARD_FIELDS: dict[str, Any] = {field.name: (Number, field.default) for field in fields(Guard)}
+GuardOptions: Any = create_model("GuardOptions", __base__=Section, **_GUARD_FIELDS)
 
 
 class FitOptions(Section):
@@ -139,7 +142,7 @@ class Config(Section):
 
     def variants(self) -> Iterator[tuple[dict[str, Any], "Config"]]:
         """Yield each combination of the varied values, with the config that it gives."""
-        base = self.plain() | {"vary": {}}
+        base: dict[str, Any] = self.plain() | {"vary": {}}
         for combination in product(*self.vary.values()):
             values = dict(zip(self.vary, combination, strict=True))
             try:

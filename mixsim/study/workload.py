@@ -47,7 +47,7 @@ def _seconds_per_cost(cell: Cell) -> float:
     search = replace(cell.experiment.search, starts=min(cell.experiment.search.starts, 100))
     probe = replace(small.experiment, search=search, test=PROBE_TEST)
     parts: tuple[Part, ...] = ("blrt",) if cell.wanted["blrt"] else ("fits",)
-    replicate(probe, 1, ("fits",))  # loads or compiles the kernel
+    replicate(probe, 1, parts)  # loads or compiles the kernel
     started, done, replication = time.perf_counter(), 0, 1
     while (elapsed := time.perf_counter() - started) < PROBE_SECONDS:
         replication += 1

@@ -112,6 +112,20 @@ def test_a_row_of_missing_values_is_not_an_empty_row(load):
     assert load("y\n1\n\n2\n4\n\n", "y ~ 1").dropped.tolist() == [2]
 
 
+def test_a_row_with_too_few_cells_is_pointed_out(load):
+    text = "x,y,z\n1,2,9\n2,5,\n3,9\n4,4,9\n"
+    (note,) = load(text, "y ~ x").notes
+    assert note.startswith("In line 4 there are fewer cells")
+
+
+@pytest.mark.parametrize("pattern", ["{}%", "${}.50", "{} mg", "2024-01-0{}"])
+def test_amounts_and_dates_are_factors_only_on_request(load, pattern):
+    text = FRAME.assign(x=[pattern.format(i % 3 + 1) for i in range(10)]).to_csv()
+    with pytest.raises(InputError, match=r"3 different values.* C\(x\)"):
+        load(text, "y ~ x")
+    assert load(text, "y ~ C(x)").sample.p == 3
+
+
 def test_none_is_a_level(load):
     assert load(CLEAN.replace("Zürich", "None")).terms[2] == "site[T.None]"
 

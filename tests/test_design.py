@@ -71,6 +71,8 @@ def test_weights_sum_to_n_and_empty_ones_are_counted():
         ("y ~ x", {"x": np.nan}, r"no usable rows \(60 missing 'x'\)"),
         ("y ~ x", {"x": lambda d: d.x.where(d.index < 102)}, "2 usable rows cannot determine 2"),
         ("site ~ x", {}, "'site' has 'b' in row 100, which is not a number"),
+        ("y ~ x", {"x": [[1]] * 60}, "'x' holds lists"),
+        ("y ~ poly(x, 3)", {"x": [1, 2] * 30}, "too few different values"),
         ("y ~ x + y", {}, "also a covariate"),
         ("x + z", {}, "no response"),
     ],

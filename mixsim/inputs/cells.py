@@ -16,6 +16,7 @@ from mixsim.inputs.names import find_column, quoted
 
 MAX_ROWS = 10_000_000
 MAX_LEVELS = 50  # of a text column that is not marked with C(...)
+JUDGED_VALUES = 1000  # distinct values from which a column's kind is judged
 MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null")
 
 Column: TypeAlias = Floats | pd.Categorical
@@ -24,6 +25,8 @@ _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([,' ]\d{3})+(\.\d*)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}([.' ]\d{3})+(,\d*)?"),
 }
+# Amounts with a sign or a unit, and dates: $1.50, 12%, 3 kg, 2024-01-31.
+_QUANTITY = re.compile(r"-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+( ?[%$€£¥°]| \w{1,3})|(\d+[-/.]){2}\d+.*")
 _NUMBER = {
     mark: re.compile(rf"[-+]?((\d+[{mark}]?\d*|[{mark}]\d+)(e[-+]?\d+)?|inf(inity)?)", re.I)
     for mark in ".,"
@@ -105,7 +108,7 @@ def read_columns(cells: Cells, request: Request) -> dict[str, Column]:
 
 def as_factor(values: pd.Series | Column) -> pd.Categorical:
     """Return text levels in a categorical's own order, else sorted: numbers first, by value."""
-    codes, uniques = pd.factorize(values, sort=isinstance(values.dtype, pd.CategoricalDtype))
+    codes, uniques = _distinct(values)
     labels = [_label(unique) for unique in uniques]
     levels = list(dict.fromkeys(label for label in labels if label not in MISSING))
     if not isinstance(values.dtype, pd.CategoricalDtype):
@@ -113,6 +116,16 @@ def as_factor(values: pd.Series | Column) -> pd.Categorical:
     positions = {level: i for i, level in enumerate(levels)}
     recoded = np.array([*(positions.get(label, -1) for label in labels), -1])
     return pd.Categorical.from_codes(recoded[codes], levels)
+
+
+def _distinct(values: pd.Series | Column) -> tuple[Integers, list[object]]:
+    """Return each cell's position among the distinct values, -1 if it is null, and those values."""
+    try:
+        codes, uniques = pd.factorize(values, sort=isinstance(values.dtype, pd.CategoricalDtype))
+    except TypeError as error:
+        name = quoted(getattr(values, "name", ""))
+        raise InputError(f"Column {name} holds lists or records. Give one value a cell.") from error
+    return codes, uniques.tolist()
 
 
 def _label(cell: object) -> str:
@@ -129,7 +142,7 @@ def _read_column(cells: Cells, name: str, request: Request) -> Column:
     series, numeric = cells.columns[name], name in request.numeric
     if not numeric and (name in request.factors or isinstance(series.dtype, pd.CategoricalDtype)):
         return as_factor(series)
-    if series.dtype.kind in "mM":
+    if series.dtype.kind in "mM" or isinstance(series.dtype, pd.PeriodDtype):
         raise InputError(
             f"{cells.source}: column {quoted(name)} holds dates or times. Convert them to "
             "numbers, such as days since the start."
@@ -137,14 +150,13 @@ def _read_column(cells: Cells, name: str, request: Request) -> Column:
     if series.dtype.kind in "biuf":
         values = series.to_numpy(dtype=float, na_value=np.nan)
     else:
-        codes, uniques = pd.factorize(series.astype(object))
+        codes, uniques = _distinct(series)
+        if not numeric and _mostly_words(uniques[:JUDGED_VALUES]):
+            return _checked_factor(cells, name, uniques[:JUDGED_VALUES])
         parsed = [parse_number(unique, cells.decimal, cells.grouped) for unique in uniques]
-        words = [i for i, number in enumerate(parsed) if number is None]
-        values = np.array([*parsed, None], dtype=float)[codes]
-        if words and (numeric or _mostly_numbers(uniques, len(words))):
+        if words := [i for i, number in enumerate(parsed) if number is None]:
             raise _stray_word(cells, name, np.isin(codes, words), numeric)
-        if words:
-            return _checked_factor(cells, name)
+        values = np.array([*parsed, np.nan])[codes]
     if (infinite := np.isinf(values)).any():
         first = int(infinite.argmax())
         raise InputError(
@@ -155,22 +167,19 @@ def _read_column(cells: Cells, name: str, request: Request) -> Column:
     return values
 
 
-def _mostly_numbers(uniques: Collection[object], words: int) -> bool:
-    """Say whether half the distinct values are numbers, under either decimal mark."""
+def _mostly_words(uniques: Collection[object]) -> bool:
     present = [unique for unique in uniques if _label(unique) not in MISSING]
-    if 2 * words <= len(present):
-        return True
-    return 2 * sum(_other_notation(unique) for unique in present) >= len(present)
+    return 2 * sum(map(_could_be_number, present)) < len(present)
 
 
-def _other_notation(cell: object) -> bool:
+def _could_be_number(cell: object) -> bool:
     return any(parse_number(cell, mark, grouped=True) is not None for mark in ".,")
 
 
 def _stray_word(cells: Cells, name: str, stray: np.ndarray, numeric: bool) -> InputError:
     first, others = int(stray.argmax()), int(stray.sum()) - 1
     value = cells.columns[name].iloc[first]
-    if _other_notation(value):
+    if _could_be_number(value):
         remedy = (
             "Say how numbers are written: --decimal ',' for 1,5 and 1.234,5, or --decimal '.' "
             "for 1.5 and 1,234.5."
@@ -187,19 +196,19 @@ def _stray_word(cells: Cells, name: str, stray: np.ndarray, numeric: bool) -> In
     )
 
 
-def _checked_factor(cells: Cells, name: str) -> pd.Categorical:
+def _checked_factor(cells: Cells, name: str, uniques: Collection[object]) -> pd.Categorical:
     """Take a text column as a factor, unless its levels look like a mistake."""
-    factor = as_factor(cells.columns[name])
-    levels = factor.categories
-    if len(levels) > min(MAX_LEVELS, max(5, len(factor) // 2)):
-        first = int((factor.codes >= 0).argmax())
+    labels = [label for label in dict.fromkeys(map(_label, uniques)) if label not in MISSING]
+    many = len(labels) > min(MAX_LEVELS, max(5, len(cells.index) // 2))
+    if many or (len(labels) > 2 and all(map(_QUANTITY.fullmatch, labels))):
         raise InputError(
-            f"{cells.source}: column {quoted(name)} is text with {len(levels):,} different "
-            f"values, such as {quoted(factor[first])} in {cells.place(first)}. Make them plain "
-            f"numbers, without units, symbols or dates. If it really is a factor, write C({name})."
+            f"{cells.source}: column {quoted(name)} is text with {cells.columns[name].nunique():,} "
+            f"different values, such as {quoted(labels[0])}. Make them plain numbers, without "
+            f"units, symbols or dates. If it really is a factor, write C({name})."
         )
+    factor = as_factor(cells.columns[name])
     seen: dict[str, str] = {}
-    for level in levels:
+    for level in factor.categories:
         key = unicodedata.normalize("NFKC", level).casefold().rstrip(".")
         if (twin := seen.setdefault(key, level)) != level:
             rarer = min((factor == twin, factor == level), key=np.sum)

@@ -185,9 +185,12 @@ def _check_finite(matrix: Floats, encoder: Encoder, cells: Cells, rows: Integers
         for name in encoder.side.columns
         if name in encoder.terms[term]
     )
+    remedy = "Change the term, or leave such rows out."
+    if not finite[:, term].any():
+        remedy = "It fails in every row: the column may have too few different values for it."
     raise InputError(
         f"{cells.source}: {encoder.terms[term]} is not a finite number in {cells.place(position)}, "
-        f"where {values}. Change the term, or leave such rows out."
+        f"where {values}. {remedy}"
     )
 
 

@@ -30,6 +30,7 @@ MAX_COLUMNS = 50_000
 ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254"]
 ENCODINGS += ["cp1255", "cp1256", "cp1257", "cp932", "gbk", "cp949", "cp950"]
 
+_OPEN_END = "open end"  # marks the rows with no value in the last named column
 _ADVICE = "If those are not the column names, set --header-row, --separator or --encoding."
 # Before 3.1, pandas misreads last digits unless told not to; from then on, telling is deprecated.
 _EXACT = {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
@@ -52,7 +53,7 @@ def read_text(stream: BinaryIO, request: Request, options: ReadOptions, source: 
         with io.TextIOWrapper(stream, encoding) as text:
             layout = _layout(_rewound(text).read(HEAD_SIZE), request, options, source)
             body = pd.concat(_chunks(_rewound(text), layout, request, source))
-            filled = _filled_rows(text, layout, body)
+            widths = _row_widths(text, layout, body.pop(_OPEN_END))
     except UnicodeError as error:
         raise InputError(
             f"{source} is not {encoding} text throughout. Give its --encoding, such as cp1252."
@@ -62,8 +63,8 @@ def read_text(stream: BinaryIO, request: Request, options: ReadOptions, source: 
             f"{source} cannot be split into columns ({str(error).split('C error: ')[-1].strip()}). "
             "Look for a separator or a quotation mark inside a value, or set --separator."
         ) from error
-    cells = sheet_cells(body, layout.used, filled, layout.skipped + 1, source)
-    notes = layout.notes
+    cells = sheet_cells(body, layout.used, _filled(widths, layout), layout.skipped + 1, source)
+    notes = layout.notes + _short_row_notes(widths, layout)
     if not (options.encoding or encoding.startswith("utf")):
         notes += (f"The file was read as {encoding} text. If names look wrong, set --encoding.",)
     return replace(cells, decimal=layout.decimal, notes=notes)
@@ -75,16 +76,19 @@ def _encoding(head: bytes, names: Sequence[str], source: str) -> str:
     A table of numbers has too few letters for the library's own ranking by language.
     """
 
+    def commonest(match: CharsetMatch) -> str:
+        return min(match.could_be_from_charset, key=ENCODINGS.index)
+
     def merit(match: CharsetMatch) -> tuple[int, int]:
         text = fold(str(match)[: HEAD_SIZE // 16])
-        return sum(fold(name) in text for name in names), -ENCODINGS.index(match.encoding)
+        return sum(fold(name) in text for name in names), -ENCODINGS.index(commonest(match))
 
     if len(head) == HEAD_SIZE:  # cut between characters: after a line, or a 2- or 4-byte unit
         head = head[: head.rfind(b"\n") // 4 * 4 if b"\n\0" in head else head.rfind(b"\n")]
     matches = from_bytes(head, cp_isolation=ENCODINGS, threshold=np.inf, preemptive_behaviour=False)
     if not matches:
         raise InputError(f"{source} is not text in a usual encoding. Give its --encoding.")
-    return max(matches, key=merit).encoding
+    return commonest(max(matches, key=merit))
 
 
 def _rewound(text: TextIO) -> TextIO:
@@ -143,16 +147,34 @@ def _chunks(text: TextIO, layout: Layout, request: Request, source: str) -> Iter
             )
         count += len(chunk)
         check_rows(count, source)
-        yield chunk[used]
+        last = chunk[layout.named - 1]
+        open_end = last.isna() if last.name in used else last.to_numpy() == b""
+        yield chunk[used].assign(**{_OPEN_END: open_end})
 
 
-def _filled_rows(text: TextIO, layout: Layout, body: pd.DataFrame) -> np.ndarray:
-    """Tell empty rows, which are only layout, from rows of missing values, which are counted."""
-    filled = body.notna().to_numpy().any(axis=1)
-    if not filled.all():
+def _row_widths(text: TextIO, layout: Layout, open_end: pd.Series) -> np.ndarray:
+    """Count each row's cells, with 0 for an empty row. To pandas, absent cells look like NA."""
+    widths = np.full(len(open_end), layout.named)
+    if (doubtful := np.flatnonzero(open_end)).size:
         rows = itertools.islice(split_rows(_rewound(text), layout.separator), layout.skipped, None)
-        for i, row in zip(range(filled.size), rows, strict=False):
-            filled[i] = filled[i] or is_filled(row)
+        for i, row in zip(range(doubtful[-1] + 1), rows, strict=False):
+            widths[i] = len(row) * is_filled(row)
+    return widths
+
+
+def _filled(widths: np.ndarray, layout: Layout) -> np.ndarray:
+    filled = widths > 0
     if layout.named == 1:  # with one column, an empty line between values is a missing value
         return np.maximum.accumulate(filled) & np.maximum.accumulate(filled[::-1])[::-1]
     return filled
+
+
+def _short_row_notes(widths: np.ndarray, layout: Layout) -> tuple[str, ...]:
+    short = np.flatnonzero((widths > 0) & (widths < layout.named))
+    if not short.size:
+        return ()
+    others = f" and {short.size - 1:,} more" if short.size > 1 else ""
+    return (
+        f"In line {layout.skipped + short[0] + 1}{others} there are fewer cells than the header's "
+        f"{layout.named}. The last ones were taken as missing; check that no value has shifted.",
+    )

@@ -87,9 +87,17 @@ def test_draws_are_refitted():
 def test_a_curve_in_both_components_is_caught():
     sample = draw(TWO_LINES)
     envelope = envelope_of(Sample(sample.x, sample.y + 8 * (sample.x[:, 1] - 0.5) ** 2), 2)
-    finding = verdict.judge_fit(envelope)
+    finding = verdict.judge_fit(envelope, sample.y)
     assert not finding.passed
     assert "their mean changes with x" in finding.text
+    assert "Rounding" not in finding.text
+
+
+def test_ties_are_offered_as_a_cause_of_misfit():
+    sample = draw(LINE)
+    floored = Sample(sample.x, np.maximum(sample.y, 2))
+    text = verdict.judge_fit(envelope_of(floored, 1), floored.y).text
+    assert f"{np.sum(sample.y <= 2)} rows share one value" in text
 
 
 def test_skewed_errors_leave_the_envelope():
@@ -135,7 +143,7 @@ def test_a_rival_within_two_is_named(gap, passed):
     rivals = [Rival("skewed errors", ("skewed",), 0, 4, bic(two) + gap)]
     finding = verdict.judge_rivals(two, rivals)
     assert finding.passed == passed
-    assert "skewed errors" in finding.text
+    assert ("skewed errors" in finding.text) != passed
     assert verdict.judge_rivals(one, rivals).passed
 
 

@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from mixsim.arrays import Floats
 from mixsim.inference.criteria import aic, best_fit, bic, icl
 from mixsim.inference.residuals import ALPHA, Band, Envelope
 from mixsim.inference.rivals import Rival
@@ -12,6 +15,7 @@ from mixsim.mixture.fit import Estimate
 CLOSE = 2.0  # a gap in BIC too small to prefer either model
 PLAUSIBLE = 10.0  # a gap in BIC beyond which the evidence counts as very strong
 RELIABLE = 0.8  # the share of simulated data sets in which BIC must find a true K
+MANY_TIES = 0.05  # a share of the rows on one value that no continuous law would give
 
 Shares = Mapping[tuple[int, int], float]  # how often BIC chose a K, by (true K, chosen K)
 
@@ -105,8 +109,11 @@ def judge_rivals(chosen: Estimate, rivals: Sequence[Rival]) -> Finding:
         return Finding("rivals", False, f"{chosen.n} rows are too few to fit rival explanations.")
     close = contenders(chosen, rivals)
     if not close:
-        best = _against(rivals[0], chosen)
-        return Finding("rivals", True, f"No one-component rival comes close; the best has {best}.")
+        gap = rivals[0].bic - bic(chosen)
+        text = (
+            f"No one-component rival comes within {CLOSE:g} in BIC: the best is {gap:,.1f} higher."
+        )
+        return Finding("rivals", True, text)
     how = "better" if close[0].bic < bic(chosen) - CLOSE else "about as well"
     text = f"One population explains the data {how} if it has {_against(close[0], chosen)}."
     if close[1:]:
@@ -121,12 +128,15 @@ def _against(rival: Rival, chosen: Estimate) -> str:
     return f"{rival.name}, with a BIC {abs(gap):,.1f} {'lower' if gap < 0 else 'higher'}"
 
 
-def judge_fit(envelope: Envelope) -> Finding:
+def judge_fit(envelope: Envelope, y: Floats) -> Finding:
     limits = f"simultaneous {1 - ALPHA:.0%} envelope (p = {envelope.p_value:.2g})"
     if not envelope.breached:
         return Finding("fit", True, f"The quantile residuals stay inside their {limits}.")
     symptoms = "; ".join(map(_symptom, envelope.breached))
     text = f"The model does not fit: its quantile residuals leave their {limits}: {symptoms}."
+    tied = int(np.unique(y, return_counts=True)[1].max())
+    if tied > 1 + MANY_TIES * y.size:
+        text += f" Rounding or a limit can do that: {tied:,} rows share one value of the response."
     return Finding("fit", False, text)
 
 

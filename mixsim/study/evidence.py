@@ -88,7 +88,7 @@ def examine(
     by_bic = recovery[recovery["criterion"] == "bic"].set_index(["true_k", "k"])["share"]
     findings = (
         verdict.judge_rivals(chosen, rivals),
-        verdict.judge_fit(envelope),
+        verdict.judge_fit(envelope, chosen.sample.y),
         verdict.judge_choice(fits),
         verdict.judge_stability(chosen.k, variations),
         verdict.judge_recovery(fits, by_bic.to_dict()),

@@ -53,7 +53,7 @@ def fitted_config(
             strict=True,
         )
     ]
-    options = {"k_max": k_max} | asdict(for_simulation(search))
+    options = {"k_max": k_max} | _changes(asdict(for_simulation(search)), asdict(Search()))
     if not intercept:
         options["formula"] = " + ".join([f"{RESPONSE} ~ 0", *(f"`{name}`" for name in names)])
     return {
@@ -72,6 +72,14 @@ def config_text(config: dict[str, Any]) -> str:
     ) + yaml.dump(
         config, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True
     )
+
+
+def _changes(given: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _changes(value, defaults[key]) if isinstance(value, dict) else value
+        for key, value in given.items()
+        if value != defaults[key]
+    }
 
 
 def _rows(sample: Sample) -> Floats:

@@ -205,9 +205,9 @@ def test_a_short_search_gets_the_verdict_of_the_full_one():
 
 
 def test_a_surplus_component_is_not_identifiable_and_failed_draws_keep_their_place():
-    result = diagnose(Mixture([1], [[0, 1]], [1]), binary(15), Search(equal_variance=True), k=3)
+    result = diagnose(Mixture([1], [[0, 1]], [1]), binary(15), k=5)
     assert result.identifiability.identifiable is False
-    assert result.fits.shape == (200, 3, 4)
+    assert result.fits.shape == (200, 5, 4)
     assert 0 < result.failed_draws == (result.statuses == "redundant").sum()
     assert np.isfinite(result.standard_errors).all()
 

@@ -20,7 +20,7 @@ Finding = Literal["one_solution", "competing", "surplus", "scattered", "too_few_
 LEAST_SHARE = 0.05  # of all draws, for a bundle
 LEAST_MEMBERS = 3
 LEAST_DRAWS = 20
-VALLEY = 0.5  # between separate bundles, the draws are at most this dense, relative to either
+VALLEY = 0.1  # between separate bundles, the draws are at most this dense, relative to either
 SEED_POOL = 100  # draws among which to look for the densest spot
 MISSES = 3  # groups too small to be bundles, after which the rest count as scattered
 WIDE = 1.0  # in sigmas: a line that moves this far no longer runs through the same points
@@ -160,8 +160,10 @@ def _separate(points: Floats, one: _Group, other: _Group, resolution: Resolution
     start, end = one.centre, assign(other.centre[None], one.centre)[0]
     if _connected(end[None], start, resolution)[0]:
         return False
-    units = np.sqrt(start[:, SIGMA] * end[:, SIGMA])[:, None] * np.ones_like(start)
-    units[:, WEIGHT] = 1
+    # Roughly the standard errors, so that a small component's noise does not blur the direction.
+    middle = (start + end) / 2
+    units = np.ones_like(start) * (middle[:, SIGMA] / np.sqrt(middle[:, WEIGHT]))[:, None]
+    units[:, WEIGHT] = np.sqrt(middle[:, WEIGHT])
     both = np.concatenate([assign(points[one.members], start), assign(points[other.members], end)])
     direction = ((end - start) / units).ravel()
     places = ((both - start) / units).reshape(len(both), -1) @ direction / (direction @ direction)

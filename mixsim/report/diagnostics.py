@@ -189,6 +189,8 @@ def plot(
         caption += (
             f" Points and bars are the sampled model and its asymptotic {level:g}% intervals."
         )
+    if order_by is None:  # the caption is all that `mixsim report` shows beside the plot
+        caption += f" {verdict(result.identifiability)}"
     return Plot(name, caption, parallel_coordinates(fits, names, result.reference, intervals))
 
 

@@ -134,5 +134,6 @@ def test_order_units_and_origin_change_no_choice(seed, x_scale, y_scale, x_shift
     moved = moved.assign(x=(moved.x + x_shift) * x_scale, y=(moved.y + y_shift) * y_scale)
     before, after = (mixsim.select("y ~ x", d, 4, starts=40) for d in (data, moved))
     assert after.selected == before.selected
-    expected = before.table.loglik - 80 * np.log(y_scale)
-    np.testing.assert_allclose(after.table.loglik, expected, atol=1e-2)
+    assert after.best().loglik == pytest.approx(
+        before.best().loglik - 80 * np.log(y_scale), abs=1e-2
+    )

@@ -187,10 +187,18 @@ class Fit(Reported):
 
     @property
     def _row(self) -> dict[str, Any]:
-        before = ("k", "status", "loglik", "n_params")
-        after = ("converged", "starts", "starts_reached", "rejected_loglik")
-        first, last = ({name: getattr(self.estimate, name) for name in s} for s in (before, after))
-        return first | self.criteria | last
+        fit = self.estimate
+        return {
+            "k": fit.k,
+            "status": fit.status,
+            "loglik": fit.loglik,
+            "n_params": fit.n_params,
+            **self._criteria,
+            "converged": fit.converged,
+            "starts": fit.starts,
+            "starts_reached": fit.starts_reached,
+            "rejected_loglik": np.nan if fit.rejected_loglik is None else fit.rejected_loglik,
+        }
 
     @cached_property
     def _parameters(self) -> pd.DataFrame:
@@ -236,7 +244,7 @@ class Selection(Reported):
     @property
     def table(self) -> pd.DataFrame:
         """A row per K: its status, log-likelihood, criteria, and how the search went."""
-        return pd.DataFrame([fit._row for fit in self.fits]).astype({"rejected_loglik": float})
+        return pd.DataFrame([fit._row for fit in self.fits])
 
     @property
     def selected(self) -> dict[str, int | None]:

@@ -18,7 +18,7 @@ from mixsim.inference.estimability import Flags, Unseen, estimable, invert, seen
 from mixsim.mixture.fit import Estimate
 from mixsim.mixture.parameters import Mixture
 
-CHUNK = 2**18  # scores held at once, so that memory does not grow with n
+CHUNK = 2**21  # scores held at once: bounds memory, yet makes few calls to a threaded BLAS
 WEIGHT, COEFFICIENTS, SIGMA = 0, slice(1, -1), -1  # a component's coordinates
 
 
@@ -119,34 +119,40 @@ def _derivatives(estimate: Estimate, basis: Floats, seen: Flags) -> tuple[Floats
     information, spread = np.zeros((2, k * width, k * width))
     step = max(256, CHUNK // (k * width))
     for rows in (slice(first, first + step) for first in range(0, sample.n, step)):
-        x, y, posterior = sample.x[rows], sample.y[rows], estimate.posterior[rows]
+        # Rows run along the last axis, so that NumPy's loops are long.
+        x, y, posterior = sample.x[rows], sample.y[rows], estimate.posterior[rows].T
         mass = np.ones(y.size) if sample.weights is None else sample.weights[rows]
-        z, residuals = x @ basis, (y[:, None] - mixture.means(x)) / mixture.sigmas
-        scores = np.empty((y.size, k * width))
+        z, residuals = basis.T @ x.T, (y - mixture.means(x).T) / mixture.sigmas[:, None]
+        scores = np.empty((k * width, y.size))
         for j in range(k):
             own = slice(j * width, (j + 1) * width)
-            score, net = _component(z, residuals[:, j], mass * posterior[:, j], seen[rows, j])
+            score, net = _component(z, residuals[j], mass * posterior[j], seen[rows, j])
             information[own, own] += net
-            scores[:, own] = score * posterior[:, j, None]
-        information += (scores.T * mass) @ scores
+            np.multiply(score, posterior[j], out=scores[own])
+        information += _outer_sum(scores, mass)
         if sample.weights is not None:
-            scores[:, WEIGHT::width] -= mixture.weights
-            spread += (scores.T * mass**2) @ scores
+            scores[WEIGHT::width] -= mixture.weights[:, None]
+            spread += _outer_sum(scores, mass**2)
     information[WEIGHT::width, WEIGHT::width] += sample.n * _softmax_slopes(mixture.weights)
     return information, spread
 
 
 def _component(z: Floats, residuals: Floats, mass: Floats, seen: Flags) -> tuple[Floats, Floats]:
     """Return one component's scores by row, and its total curvature less its squared scores."""
-    z, residuals = z * seen[:, None], residuals * seen
-    score = np.column_stack([np.ones(len(z)), z * residuals[:, None], residuals**2 - seen])
-    net = -(score.T * mass) @ score
-    net[COEFFICIENTS, COEFFICIENTS] += (z.T * mass) @ z
-    cross = 2 * mass @ score[:, COEFFICIENTS]
+    residuals = residuals * seen
+    score = np.vstack([np.ones(seen.size), z * residuals, residuals**2 - seen])
+    net = -_outer_sum(score, mass)
+    net[COEFFICIENTS, COEFFICIENTS] += _outer_sum(z, mass * seen)
+    cross = 2 * score[COEFFICIENTS] @ mass
     net[COEFFICIENTS, SIGMA] += cross
     net[SIGMA, COEFFICIENTS] += cross
-    net[SIGMA, SIGMA] += 2 * mass @ residuals**2
+    net[SIGMA, SIGMA] += 2 * residuals**2 @ mass
     return score, net
+
+
+def _outer_sum(vectors: Floats, mass: Floats) -> Floats:
+    scaled = vectors * np.sqrt(mass)
+    return scaled @ scaled.T
 
 
 def _softmax_slopes(weights: Floats) -> Floats:

@@ -17,6 +17,7 @@ from mixsim.report.figures import draw_criteria, draw_density, draw_lines, draw_
 from mixsim.report.style import FONT_SIZE, INK, Plot, colour, line_style, marker, new_figure, plain
 
 PANEL = (4.8, 3.4)
+TICKS = 7
 MAX_PANELS = 12
 GRID_POINTS = 200
 MAX_LEVEL_LABELS = 15
@@ -42,6 +43,7 @@ def _density(estimate: Estimate, design: Design) -> Plot:
     ax = figure.subplots()
     draw_density(ax, estimate.sample, estimate.require_mixture())
     ax.set_xlabel(_label(design.response))
+    ax.locator_params(nbins=TICKS)
     _legend(figure, estimate.k, points=False)
     caption = "The response, with the fitted density (thin line) and each component's part of it."
     return Plot("density", caption, figure)
@@ -112,6 +114,7 @@ def _draw_covariate(
     else:
         draw_lines(ax, positions, y, labels, places, means)
     ax.set_xlabel(_label(name))
+    ax.locator_params("y", nbins=TICKS)
 
 
 def _draw_levels(ax: Axes, codes: Floats, y: Floats, labels: np.ndarray, means: Floats) -> None:

@@ -43,9 +43,9 @@ def parameters(frame: pd.DataFrame, heading: str, estimate: Estimate, search: Se
 
 
 def _decimals(errors: pd.Series) -> int:
-    """Enough to show two figures of the smallest standard error."""
-    smallest = errors.min()
-    return 3 if pd.isna(smallest) else min(max(3, 1 - math.floor(math.log10(smallest))), 15)
+    """Enough to show two figures of the smallest standard error that needs no exponent."""
+    smallest = errors[errors >= 1e-5].min()
+    return 3 if pd.isna(smallest) else max(3, 1 - math.floor(math.log10(smallest)))
 
 
 def classes(frame: pd.DataFrame, relative_entropy: float) -> Table:

@@ -233,8 +233,12 @@ def _best(previous: Level, climbs: Climbs) -> Level:
     improved = accepted[winners] > previous.logliks + SAME_MAXIMUM
     logliks = np.where(improved, accepted[winners], previous.logliks)
     same = np.abs(climbs.outcomes[..., LOGLIK] - logliks[:, None]) < SAME_MAXIMUM
+    # Many starts reach one maximum with their labels in other orders, and rounding picks among
+    # them. Sorting keeps that from steering the next K; the variance settles equal weights.
+    thetas = climbs.thetas[winners]
+    thetas = thetas[winners[0][:, None], np.argsort(-thetas[..., -2] - 1e-3 * thetas[..., -1])]
     return Level(
-        thetas=np.where(improved[:, None, None], climbs.thetas[winners], _padded(previous.thetas)),
+        thetas=np.where(improved[:, None, None], thetas, _padded(previous.thetas)),
         logliks=logliks,
         improved=improved,
         converged=np.where(improved, climbs.outcomes[..., CONVERGED][winners], previous.converged),

@@ -5,6 +5,7 @@ Fits are packed as in labels.py. Nothing here depends on how their components ar
 
 import math
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
@@ -128,23 +129,14 @@ def _peel(points: Floats, rest: Integers, least: int, resolution: Resolution) ->
 
 def _merge(points: Floats, groups: list[_Group], resolution: Resolution) -> list[_Group]:
     """Join the groups that are pieces of one cloud, such as a long curved ridge."""
-    clouds: list[list[_Group]] = []
-    for group in groups:
-        touching = [
-            cloud
-            for cloud in clouds
-            if not all(_separate(points, piece, group, resolution) for piece in cloud)
-        ]
-        clouds = [cloud for cloud in clouds if cloud not in touching]
-        clouds.append([piece for cloud in touching for piece in cloud] + [group])
-    merged = [
-        _Group(
-            max(cloud, key=lambda piece: piece.size).centre,
-            np.sort(np.concatenate([piece.members for piece in cloud])),
-        )
-        for cloud in clouds
-    ]
-    return sorted(merged, key=lambda group: -group.size)
+    groups = sorted(groups, key=lambda group: -group.size)
+    for one, other in combinations(groups, 2):
+        if not _separate(points, one, other, resolution):
+            # The rest are judged afresh: a stray group that touches two bundles is no bridge.
+            joined = _Group(one.centre, np.union1d(one.members, other.members))
+            rest = [group for group in groups if group not in (one, other)]
+            return _merge(points, [joined, *rest], resolution)
+    return groups
 
 
 def _connected(points: Floats, centre: Floats, resolution: Resolution) -> np.ndarray:

@@ -163,6 +163,14 @@ def test_the_guard_keeps_a_small_tight_line_on_decisive_evidence():
     assert best_fit(strict).mixture.sigmas[-1] > 0.1
 
 
+def test_a_wide_line_threaded_through_outliers_is_not_decisive():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([np.ones(400), rng.normal(size=(400, 25))])
+    for _ in range(4):
+        fit = fit_path(Sample(x, rng.standard_t(2.5, 400)), 2, Search(starts=40), 1)[1]
+        assert fit.mixture is None or fit.mixture.sigmas.min() > 0.1
+
+
 def test_redundant_and_unfittable_k_keep_their_rows():
     fits = fit_path(Sample(np.ones((6, 1)), np.array([0.0, 0, 0, 1, 1, 1])), 3, Search(), 1)
     assert [fit.status for fit in fits] == ["ok", "redundant", "not_fitted"]

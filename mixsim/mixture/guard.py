@@ -18,6 +18,8 @@ from mixsim.mixture.step import (
 )
 
 UNFINISHED, ACCEPTED, SPURIOUS, DEGENERATE, OUTRUN = 0.0, 1.0, 2.0, 3.0, 4.0
+# Points per coefficient. With fewer, a line can gain a lot just by threading the outliers.
+LEAST_DECISIVE = 3
 SIZE, EMBEDDED, FIRST_TIE = 0, 1, 2  # columns of the tallies; one more follows per tied value
 
 
@@ -98,6 +100,8 @@ def judge(
             return DEGENERATE
         small, tight = size < guard.small * p, ratio < guard.tight
         if small and tight and tallies[j, EMBEDDED] >= guard.embedded * size:
+            if size < LEAST_DECISIVE * p:
+                gain = -math.inf
             suspects += 1
             gain += p * math.log(ratio)  # any line passes through p points, however tight it is
     decisive = gain > guard.decisive * 0.5 * (p + 2) * math.log(problem.n)

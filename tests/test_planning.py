@@ -16,7 +16,7 @@ def search(curve, seed=0):
     def count(n, numbers):
         return int(rng.binomial(len(numbers), curve(n)))
 
-    return search_size(count, 0.8, range(20, 5001), 2000, seed)
+    return search_size(count, 0.8, range(20, 5001), 2000)
 
 
 def test_the_search_finds_a_known_crossing():
@@ -27,7 +27,7 @@ def test_the_search_finds_a_known_crossing():
     found = [search(curve, seed) for seed in range(20)]
     assert all(abs(curve(each.n) - 0.8) < 0.03 for each in found)
     assert all(each.upper / each.lower < 1.3 for each in found)
-    assert sum(each.lower <= truth <= each.upper for each in found) >= 16
+    assert sum(each.lower <= truth <= each.upper for each in found) >= 17
 
 
 def test_a_level_curve_has_no_answer():

@@ -113,7 +113,7 @@ def plan(
     sizes = _sizes(chosen.config, n_max)
     with open_pool(jobs, scheduler) as pool:
         count = simulated_counter(chosen, criterion, pool)
-        crossing = search_size(count, target, sizes, replications, chosen.config.seed)
+        crossing = search_size(count, target, sizes, replications)
     return Plan(chosen.config, criterion, target, crossing)
 
 

@@ -33,7 +33,7 @@ MAX_VALUES = 50_000_000  # n times the number of terms
 MAX_SIZES = 100
 MAX_REPLICATIONS = 1_000_000
 MAX_SCENARIOS = 1_000
-MAX_DATA_SETS = 10_000_000
+MAX_DATA_SETS = 1_000_000
 MAX_FOLDS = 100
 NOT_VARIED = ("name", "description", "replications", "vary")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixsim.arrays import Floats, random_stream
+from mixsim.arrays import Floats
 from mixsim.study.replication import chosen_k
 from mixsim.study.scenarios import Cell, Scenario
 from mixsim.study.summaries import share_error
@@ -17,7 +17,7 @@ Counter = Callable[[int, range], int]  # the successes among these data sets of 
 FIRST_BATCH = 50
 CLEAR = 3.0  # a share this many standard errors from the target needs no more data sets
 FLANK = 1.15  # the ratio between the first estimate and the sizes tried beside it
-RESAMPLES = 2000
+BAND = 1.96  # the interval holds the sizes whose share is this close, in standard errors
 _log = logging.getLogger(__name__)
 
 
@@ -56,7 +56,7 @@ def simulated_counter(scenario: Scenario, criterion: str, pool: Pool) -> Counter
     return count
 
 
-def search_size(count: Counter, target: float, sizes: range, most: int, seed: int) -> Crossing:
+def search_size(count: Counter, target: float, sizes: range, most: int) -> Crossing:
     """Double n until the target is passed, then close in. No size gets over `most` data sets."""
     points: dict[int, Point] = {}
 
@@ -67,9 +67,11 @@ def search_size(count: Counter, target: float, sizes: range, most: int, seed: in
         points[n] = point
         return point
 
-    def estimate() -> float:
+    def estimate(shift: float = 0) -> float:
+        """The crossing, with every share moved by `shift` standard errors."""
         tried = [points[n] for n in sorted(points)]
-        return _cross(tried, np.array([point.share for point in tried]), target)
+        shares = [point.share + shift * share_error(target, point.replications) for point in tried]
+        return _cross(tried, np.array(shares), target)
 
     # Going on to a size that is clearly enough bounds the interval from above.
     last, passed = measure(sizes[0]), 0
@@ -82,10 +84,8 @@ def search_size(count: Counter, target: float, sizes: range, most: int, seed: in
         measure(min(estimate(), last.n) / FLANK, close)
         measure(min(estimate() * FLANK, last.n), close)
         measure(min(estimate(), last.n), most)
-    tried = tuple(points[n] for n in sorted(points))
-    lower, upper = _interval(tried, target, seed)
-    found = estimate()
-    return Crossing(_whole(found), _whole(min(lower, found)), _whole(max(upper, found)), tried)
+    lower, middle, upper = (_whole(estimate(shift)) for shift in (BAND, 0, -BAND))
+    return Crossing(middle, lower, upper, tuple(points[n] for n in sorted(points)))
 
 
 def _distance(point: Point, target: float) -> float:
@@ -115,15 +115,6 @@ def _cross(points: Sequence[Point], shares: Floats, target: float) -> float:
         return math.inf
     around = slice(max(first - 1, 0), first + 1)
     return 2 ** float(np.interp(target, rising[around], np.log2([p.n for p in points[around]])))
-
-
-def _interval(points: Sequence[Point], target: float, seed: int) -> tuple[float, float]:
-    """Resample each share, and take the middle 95% of the crossings."""
-    totals = np.array([point.replications for point in points])
-    shares = [point.share for point in points]
-    draws = random_stream(seed, "plan").binomial(totals, shares, (RESAMPLES, len(points))) / totals
-    crossings = sorted(_cross(points, draw, target) for draw in draws)
-    return crossings[RESAMPLES // 40], crossings[-RESAMPLES // 40 - 1]
 
 
 def _whole(size: float) -> int | None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from mixsim.study.scenarios import Cell, Scenario, find_scenario, list_cells, li
 from mixsim.study.store import STORE_NAME, Store, peek_store
 from mixsim.study.summaries import CellResults
 
+ROWS_AT_A_TIME = 5000  # as dicts, rows take several times the memory that they do in a frame
 RESERVED = {"scenario", "n", "replication", "seed", "blrt", "cv", "mixture", "starts", *FIT_FIELDS}
 
 
@@ -146,7 +148,8 @@ class Study:
         for found in self.results:
             scenario = found.cell.scenario
             labels = {"scenario": scenario.name, **scenario.values, "n": found.cell.n}
-            if records := list(rows(found)):
+            remaining = rows(found)
+            while records := list(islice(remaining, ROWS_AT_A_TIME)):
                 frames.append(pd.DataFrame(records, columns=columns).assign(**labels))
         columns = ["scenario", *self.varied, "n", *columns]
         if not frames:

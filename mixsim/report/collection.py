@@ -17,7 +17,7 @@ from mixsim.report.tables import Table, write_table
 from mixsim.study.results import Study
 
 MAX_PAGE_ROWS = 500
-LOGGER = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 
 def write_collection(directory: Path, studies: Mapping[Path, Study]) -> Path:
@@ -33,7 +33,7 @@ def write_collection(directory: Path, studies: Mapping[Path, Study]) -> Path:
     page, index = directory / "report.html", directory / "README.md"
     write_atomically(page, render_page("How many components?", sections))
     if index.exists() and not index.read_bytes().startswith(SIGNATURE.encode()):
-        LOGGER.warning("%s is not mixsim's, so it was kept and no index was written.", index)
+        _log.warning("%s is not mixsim's, so it was kept and no index was written.", index)
     else:
         write_atomically(index, render_index(directory, outputs))
     return page

@@ -35,7 +35,7 @@ def _some_rows(n: int, most: int) -> Integers:
 
 
 def _few_ticks(ax: Axes) -> None:
-    ax.locator_params(nbins=4, steps=[1, 2, 5, 10])
+    ax.locator_params(nbins=5, steps=[1, 2, 5, 10])
 
 
 def _corner_note(ax: Axes, text: str) -> None:
@@ -161,7 +161,9 @@ def draw_bootstrap(ax: Axes, test: Any) -> None:
 
 def _break_axis(ax: Axes, top: float, position: float, statistic: float) -> None:
     """Label `position` as the statistic, past a break in the axis."""
-    ticks = [tick for tick in MaxNLocator(4).tick_values(0, top) if tick <= top]
+    ticks = [
+        tick for tick in MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(0, top) if tick <= top
+    ]
     ax.set_xticks([*ticks, position], [*(f"{tick:g}" for tick in ticks), f"{statistic:,.0f}"])
     gap = [1.13 * top, 1.18 * top]
     on_axis: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "clip_on": False, "zorder": 5}

@@ -57,8 +57,7 @@ def render_index(directory: Path, outputs: dict[Path, list[Table | Picture]]) ->
     blocks = [
         SIGNATURE,
         "# Results",
-        "`mixsim report` also writes `report.html`, which has all of this on one page, with each "
-        "study's aims and methods.",
+        "`mixsim report` also writes `report.html`, which has all of this on one page.",
     ]
     for folder, items in outputs.items():
         blocks += [f"## {markdown_text(heading(folder, directory))}"]

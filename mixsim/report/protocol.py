@@ -111,14 +111,16 @@ def _model_table(study: Study) -> Table:
 
 
 def _methods(study: Study, config: Config) -> str:
-    fit, guard = config.fit, config.fit.guard
+    fit, guard = config.fit, config.fit.search().guard
     by_k_max = groupby(config.all_sizes, fit.k_max_at)
     ranges = [(f"K = 1 to {k}", f" at n = {_listed(sizes)}") for k, sizes in by_k_max]
     tried = ranges[0][0] if len(ranges) == 1 else "; ".join(map("".join, ranges))
     guarding = (
         f"A maximum is rejected as spurious if a component has under {guard.small:g} effective "
         f"points per coefficient, a sigma under {guard.tight:g} of the pooled one, and a share of "
-        f"{guard.embedded:g} of its points within {guard.reach:g} sigmas of another component."
+        f"{guard.embedded:g} of its points within {guard.reach:g} sigmas of another component, "
+        f"unless its gain in fit, beyond what tightness alone can buy, is over {guard.decisive:g} "
+        "times BIC's penalty."
         if guard.small
         else "The guard against spurious maxima is off; only degenerate ones are rejected."
     )
@@ -151,7 +153,7 @@ def _measures(study: Study) -> str:
     if not is_replicated(study):
         return (
             "Performance measures. The K that each method chooses. One data set at each n cannot "
-            "say how often a method is right; --replications does."
+            "say how often a method is right; that takes replications."
         )
     tested = "; the size and power of the BLRT" * (not study.blrt.empty)
     planned = study.config.replications

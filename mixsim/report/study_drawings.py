@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 MAX_SCENARIOS = 4  # whose first data sets are drawn
 MAX_SIZES = 5
 MAX_PANELS = 12
-MAX_TICK_LENGTH = 8
+AXIS_CHARACTERS = 44  # the room for labels under a panel
 
 
 def fit_drawings(study: Study) -> Iterator[Drawing]:
@@ -67,7 +67,7 @@ def _fit_drawing(study: Study, cells: list[CellResults], suffix: str, whose: str
 
         return fits_figure([study.replication(found.cell.n, 1, scenario) for found in shown])
 
-    left = {0: "y by row, with the means", 1: "the data, with the lines"}.get(
+    left = {0: "y by row, and the means", 1: "the data, and the lines"}.get(
         len(scenario.config.model.covariates), "y against its most probable component's mean"
     )
     sizes = "each n" if len(shown) == len(cells) else f"{len(shown)} of the {len(cells)} sizes"
@@ -102,11 +102,7 @@ def _bootstrap_drawing(study: Study, found: CellResults, suffix: str, whose: str
 def correct_drawings(study: Study) -> Iterator[Drawing]:
     """The share correct against n, and against each varied value."""
     rows = study.accuracy
-    factors = {
-        key: [str(value) for value in values]
-        for key in study.varied
-        if (values := [scenario.values[key] for scenario in study.scenarios])
-    }
+    factors = {key: [str(s.values[key]) for s in study.scenarios] for key in study.varied}
     scenarios = pd.DataFrame(factors, index=[scenario.name for scenario in study.scenarios])
     rows = rows[["scenario", "n", "criterion", "correct", "mcse"]].join(scenarios, on="scenario")
     for number, key in enumerate(("n", *study.varied)):
@@ -153,7 +149,7 @@ def _axis(key: str, values: list[Any]) -> tuple[dict[Any, float], dict[float, st
         labels = [str(number) if key == "n" else f"{number:g}" for number in numbers]
         return dict(zip(values, places, strict=True)), dict(zip(places, labels, strict=True)), ""
     positions = {value: float(place) for place, value in enumerate(values, 1)}
-    if max(map(len, values)) <= MAX_TICK_LENGTH:
+    if max(map(len, values)) * len(values) <= AXIS_CHARACTERS:
         return positions, {place: value for value, place in positions.items()}, ""
     legend = "; ".join(f"({place:g}) {value:.200}" for value, place in positions.items())
     return positions, {place: f"({place:g})" for place in positions.values()}, f" Key: {legend}."

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mixsim.inference.criteria import CRITERIA, best_fit, score
-from mixsim.mixture.fit import Estimate
+from mixsim.mixture.parameters import Mixture
 from mixsim.report.figures import draw_criteria, draw_density, draw_lines, draw_points
 from mixsim.report.names import criterion_label
 from mixsim.report.style import (
@@ -45,17 +45,19 @@ def fits_figure(replications: Sequence[Replication]) -> Figure:
             for ax in (points, density, criteria):
                 ax.set_axis_off()
             continue
-        _draw_fit(points, found, fit)
-        draw_density(density, found.sample, fit.mixture)
+        # From the lowest mean up, so that a component has one colour in every row.
+        mixture = fit.mixture.reordered(np.argsort(fit.mixture.means(found.sample.x).mean(axis=0)))
+        _draw_fit(points, found, mixture)
+        draw_density(density, found.sample, mixture)
         density.set_xlabel("y")
         rows = [{"k": each.k, "status": each.status} | score(each) for each in found.fits]
         draw_criteria(criteria, pd.DataFrame(rows))
     return figure
 
 
-def _draw_fit(ax: Axes, found: Replication, fit: Estimate) -> None:
-    y, labels = found.sample.y, fit.posterior.argmax(axis=1)
-    means = fit.require_mixture().means(found.sample.x)
+def _draw_fit(ax: Axes, found: Replication, mixture: Mixture) -> None:
+    x, y = found.sample.x, found.sample.y
+    labels, means = mixture.posterior(x, y).argmax(axis=1), mixture.means(x)
     ax.set_ylabel("y")
     if len(found.data.covariates) > 1:
         own = means[np.arange(y.size), labels]
@@ -98,6 +100,13 @@ def correct_figure(
     for ax in axes.flat[len(panels) :]:
         ax.remove()
     labels = [plain(criterion_label(name)) for name in handles]
-    placing = {"loc": "lower center", "ncols": LEGEND_COLUMNS, "borderaxespad": 0.1}
-    figure.legend(handles.values(), labels, frameon=False, fontsize=FONT_SIZE, **placing)
+    figure.legend(
+        handles.values(),
+        labels,
+        loc="lower center",
+        ncols=LEGEND_COLUMNS,
+        borderaxespad=0.1,
+        frameon=False,
+        fontsize=FONT_SIZE,
+    )
     return figure

@@ -19,7 +19,13 @@ from mixsim.study.scenarios import Cell
 MIN_REPLICATIONS = 20  # fewer give neither a percentile nor a standard error worth the name
 DEFAULT = "default"
 # Every table that `audit` can return, in reading order.
-AUDIT_FILES = ("table-claims", "table-guard-claims", "table-guard", "table-percentiles(-blrt)?")
+AUDIT_FILES = (
+    "table-claims",
+    "table-guard-claims",
+    "table-guard",
+    "table-percentiles",
+    "table-percentiles-blrt",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +134,7 @@ def _claims_by_setting(by_setting: dict[str, list[Source]]) -> Table:
     frame = pd.DataFrame(rows, columns=["Claim", "Setting", "Verdict", "Measured"])
     bold = frame[["Verdict"]] != frame.groupby("Claim")[["Verdict"]].transform("first")
     note = (
-        f"Of {len(steady)} claims, {sum(steady)} have the same verdict under every setting. A "
+        f"Claims with the same verdict under every setting: {sum(steady)} of {len(steady)}. A "
         "verdict that differs from the first is marked. Settings are named by how they differ from "
         f"the default. {_coverage([s for sources in by_setting.values() for s in sources])} {RULE}"
     )

@@ -15,7 +15,8 @@ Z = 2  # Monte Carlo standard errors between a measure and its threshold that se
 RULE = (
     "A cell is one model at one n. It counts for or against a claim if its measure is more than "
     "two Monte Carlo standard errors from the threshold. A claim holds if every cell is for it, "
-    "holds in part if some are for and some against, and fails if some are against and none for. "
+    "mostly holds if most are and none is against, holds in part if some are for and some against, "
+    "and fails if some are against and none for. "
     "The paper gives no thresholds: these are ours."
 )
 
@@ -52,7 +53,9 @@ class Finding:
             return "not studied"
         if self.opposing:
             return "holds in part" if self.supporting else "fails"
-        return "holds" if self.supporting == self.cells else "undecided"
+        if self.supporting == self.cells:
+            return "holds"
+        return "mostly holds" if 2 * self.supporting > self.cells else "undecided"
 
     @property
     def span(self) -> str | None:

@@ -37,7 +37,10 @@ _ERRORS = (
     ),
     ("Equations 2.2, 2.6, 2.7", "The density is that of y, not x, and n/2 should be 1/2."),
     ("Equation 2.15", "ICL has a wrong sign and factor. It should be BIC + 2 × entropy."),
-    ("Text on AIC", "AIC is said to fail for Models 1, 2 and 4, and to pick K = 6. No table does."),
+    (
+        "Text on AIC",
+        "AIC is said to fail for Models 1, 2 and 4, and to pick K = 6; no table shows either.",
+    ),
     ("Text on Figure 1", "Its panels are given n = 200 to 2000, the tables n = 100 to 1000."),
     ("Text on the models", "Models 1, 3 and 4 are called parallel, but their slopes differ."),
     ("Text on Model 4", "A variational method is named, and never described."),

@@ -1,5 +1,6 @@
 import io
 import json
+import shutil
 import socket
 import subprocess
 import sys
@@ -141,6 +142,14 @@ def test_blrt_after_run_keeps_what_run_wrote(tmp_path):
     assert (tmp_path / "model2" / "criteria.csv").read_bytes() == before
     manifest = json.loads((tmp_path / "model2-blrt" / "manifest.json").read_text())
     assert manifest["seed"] == 2
+
+
+def test_blrt_does_not_shrink_the_tests_of_a_run(reference, tmp_path):
+    shutil.copytree(reference / "model1", tmp_path / "model1")
+    result = invoke("blrt", "model1", *SMALL, "-B", 119, "--out", tmp_path)
+    assert tables(tmp_path) == tables(reference)
+    assert "K = 1 against K = 2" in result.stdout
+    assert "BIC" not in result.stdout
 
 
 def test_a_dry_run_counts_what_is_left_and_writes_nothing(reference, tmp_path):

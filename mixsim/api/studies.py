@@ -78,27 +78,33 @@ def run_tests(
     progress: Watcher | None = None,
 ) -> Study:
     """Run only a config's BLRT, keeping whatever `run` has written to its folder."""
-    plain = config.plain()
-    test = (plain["blrt"] or {}) | {
-        "sample_sizes": config.blrt_sizes or config.sample_sizes,
-        "replications": config.blrt_replications or config.replications,
-    }
+    if config.blrt is None:
+        config = load_config(config.plain() | {"blrt": {}})
     with peek_store(out / config.name) as store:
-        earlier: Any = None if store.setting("tests_only") else store.setting("config")
-    joins = earlier and all(earlier[key] == plain[key] for key in ("seed", "model", "fit", "vary"))
-    if joins:
-        config = load_config(earlier, {"blrt": test})
-    else:
-        name = f"{config.name}-blrt" if earlier else config.name
-        if earlier:
-            _log.info(
-                "%s holds a run with other settings, so the test goes beside it.", out / config.name
-            )
-        config = load_config(
-            plain | {"blrt": test, "name": name, "sample_sizes": test["sample_sizes"]}
-        )
+        stored = None if store.setting("tests_only") else store.setting("config")
+    earlier = load_config(stored) if stored else None
+    joined = _with_test_of(config, earlier) if earlier else None
+    name = config.name
+    if earlier and not joined:
+        _log.info("%s holds a run with other settings, so the test goes beside it.", out / name)
+        name += "-blrt"
+    config = joined or load_config(config, {"name": name, "sample_sizes": config.blrt_sizes})
     with open_pool(jobs, scheduler) as pool:
-        return _run(config, out / config.name, pool, progress, {}, tests_only=not joins)
+        return _run(config, out / name, pool, progress, {}, tests_only=not joined)
+
+
+def _with_test_of(config: Config, earlier: Config) -> Config | None:
+    """Give an earlier run this config's test, or return None if their data or fits differ."""
+    new, old = config.plain(), earlier.plain()
+    if any(new[key] != old[key] for key in ("seed", "model", "fit", "vary")):
+        return None
+    sizes, count = set(config.blrt_sizes), config.blrt_replications
+    covered = sizes <= set(earlier.blrt_sizes) and count <= earlier.blrt_replications
+    same_test = earlier.blrt and config.blrt and earlier.blrt.plan() == config.blrt.plan()
+    if same_test and (covered or count == earlier.blrt_replications):  # so this adds no work
+        sizes, count = sizes.union(earlier.blrt_sizes), earlier.blrt_replications
+    test = new["blrt"] | {"sample_sizes": sorted(sizes), "replications": count}
+    return load_config(old | {"blrt": test, "name": config.name})
 
 
 def dry_run(config: Config, out: Path) -> Workload:

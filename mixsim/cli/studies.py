@@ -115,14 +115,17 @@ def _load(sources: Sequence[str], settings: dict[str, Any]) -> list["Config"]:
 
 def _show(study: "Study", as_json: bool, tests_only: bool) -> dict[str, Any]:
     """Print a study's tables, or return them for JSON."""
+    from mixsim.report.sample_tables import blrt_table
     from mixsim.report.studies import study_tables
+    from mixsim.report.summary_tables import rejection_table
 
     result: dict[str, Any] = {"name": study.name, "folder": str(study.folder)}
     if as_json:
         for name in ("blrt", "selection") if tests_only else ("criteria", "blrt", "selection"):
             result[name] = getattr(study, name).to_dict("records")
     else:
-        for table in study_tables(study):
+        tests = [*blrt_table(study), *rejection_table(study)] if tests_only else None
+        for table in tests or study_tables(study):
             click.echo(table.text() + "\n")
     LOGGER.info("The tables, figures and raw results are in %s", study.folder)
     return result

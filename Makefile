@@ -14,6 +14,15 @@ reproduce: $(VENV)/.base
 	$(MIXSIM) diagnose identifiability --out $(OUT)
 	$(MIXSIM) report $(OUT)
 
+# The last guard is the default one.
+GUARDS := [{small: 0}, {reach: 3, decisive: 1000}, {small: 30, tight: 0.5}, {}]
+
+study: $(VENV)/.base
+	$(MIXSIM) run $(MODELS) --replications $(REPLICATIONS) --out $(OUT)/study --set 'blrt={}'
+	$(MIXSIM) run $(MODELS) --replications $(REPLICATIONS) --out $(OUT)/study-guard \
+		--set blrt=null --set 'vary={fit.guard: $(GUARDS)}'
+	$(MIXSIM) report $(OUT)
+
 test: $(VENV)/.test
 	$(BIN)/python -m pytest -q
 
@@ -30,6 +39,13 @@ check-installs check-lowest:
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/study_scaling.py
+
+ACCURACY := search_quality hard_inputs interval_coverage blrt_size blrt_power identifiability \
+	check_verdicts plan_accuracy
+
+accuracy: $(VENV)/.bench
+	for script in $(ACCURACY); do $(BIN)/python benchmarks/$$script.py || exit; done
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

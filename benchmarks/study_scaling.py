@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 from measure import print_table
 
-from mixsim.mixture import search
+from mixsim.mixture import rounds
 from mixsim.study.config import load_config
 from mixsim.study.outputs import write_results
 from mixsim.study.results import read_study
@@ -42,7 +42,7 @@ def one_core(configs):
 
         return call
 
-    with patch.multiple(search, **{name: timed(getattr(search, name)) for name in KERNELS}):
+    with patch.multiple(rounds, **{name: timed(getattr(rounds, name)) for name in KERNELS}):
         return seconds(configs, 1), sum(spans)
 
 

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-import numpy as np
-
 from mixsim.arrays import Floats, random_stream
 from mixsim.errors import InputError
 from mixsim.mixture.batch import Batch, orthonormalise, standardise

@@ -22,7 +22,8 @@ from mixsim.mixture.batch import Batch, orthonormalise
 from mixsim.mixture.climb import CONVERGED, VERDICT
 from mixsim.mixture.guard import DEGENERATE
 from mixsim.mixture.parameters import Mixture, count_parameters
-from mixsim.mixture.search import climb_from, fits_in, full_effort, levels
+from mixsim.mixture.rounds import climb_from, full_effort
+from mixsim.mixture.search import fits_in, levels
 from mixsim.mixture.settings import MAX_K, STARTS, Search
 
 Init = Literal["random", "solution"]

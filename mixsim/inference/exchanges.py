@@ -13,7 +13,7 @@ from mixsim.arrays import Floats, random_stream
 from mixsim.mixture.batch import Batch, orthonormalise
 from mixsim.mixture.climb import CONVERGED
 from mixsim.mixture.guard import ACCEPTED
-from mixsim.mixture.search import SAME_MAXIMUM, Level, climb_from, full_effort
+from mixsim.mixture.rounds import SAME_MAXIMUM, Level, climb_from, full_effort
 from mixsim.mixture.settings import Search
 
 MOST_EXCHANGES = 40

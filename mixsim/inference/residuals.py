@@ -15,7 +15,7 @@ from mixsim.mixture.climb import VERDICT
 from mixsim.mixture.fit import Estimate
 from mixsim.mixture.guard import DEGENERATE
 from mixsim.mixture.parameters import Mixture
-from mixsim.mixture.search import climb_from, full_effort
+from mixsim.mixture.rounds import climb_from, full_effort
 from mixsim.mixture.settings import Search
 
 Aspect = Literal["shape", "mean", "spread"]

@@ -13,7 +13,8 @@ from mixsim.mixture.batch import Batch, canonical_batch
 from mixsim.mixture.climb import CONVERGED, LOGLIK, VERDICT
 from mixsim.mixture.guard import DEGENERATE
 from mixsim.mixture.parameters import Mixture, Sample, count_parameters
-from mixsim.mixture.search import Level, climb_from, fits_in, full_effort, levels
+from mixsim.mixture.rounds import Level, climb_from, full_effort
+from mixsim.mixture.search import fits_in, levels
 from mixsim.mixture.settings import MAX_K, Search
 
 Status = Literal["ok", "redundant", "not_fitted", "failed"]

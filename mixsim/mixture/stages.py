@@ -1,0 +1,98 @@
+"""The search when n is large: ever fewer candidates on ever more rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from mixsim.arrays import Floats, random_stream
+from mixsim.mixture.batch import Batch
+from mixsim.mixture.climb import CONVERGED, LOGLIK, VERDICT
+from mixsim.mixture.guard import DEGENERATE
+from mixsim.mixture.rounds import (
+    ROUND,
+    SAME_MAXIMUM,
+    Climbs,
+    Level,
+    best_level,
+    climb_from,
+    explore,
+    full_effort,
+    join,
+)
+from mixsim.mixture.settings import Search
+from mixsim.mixture.subsample import misfits, screening_rows, subsample
+from mixsim.parallel import in_threads
+
+STAGE_FACTOR = 8  # for large n: each stage has this many times the rows, and fewer candidates
+STAGE_STEPS = 7
+FINALIST_ROWS = 600_000  # shared by the candidates that are climbed to the top on all rows
+WORK_PER_CALL = 2 * 10**9  # rows times parameters times steps: about a second
+
+
+def grow_large(
+    batch: Batch, previous: Level, search: Search, seeds: Sequence[int], jobs: int | None
+) -> Level:
+    grown = [
+        _grow_by_stages(batch.only(index), previous.only(index), search, seed, jobs)
+        for index, seed in enumerate(seeds)
+    ]
+    return Level(*map(np.concatenate, zip(*(vars(level).values() for level in grown), strict=True)))
+
+
+def _grow_by_stages(
+    batch: Batch, previous: Level, search: Search, seed: int, jobs: int | None
+) -> Level:
+    """Explore a subsample, then give ever fewer candidates ever more rows."""
+    rng = random_stream(seed, "subsample", previous.thetas.shape[1])
+    misfit, size = misfits(batch, previous.thetas[0]), screening_rows(batch.p)
+    unbeaten = replace(previous, logliks=np.array([-np.inf]))
+    few = subsample(batch, misfit, size, rng)
+    explored = explore(few, unbeaten, search, [seed], jobs)
+    found, verdicts = explored.outcomes[0, :, LOGLIK], explored.outcomes[0, :, VERDICT]
+    order = np.argsort(-found, kind="stable")
+    order = order[verdicts[order] != DEGENERATE]
+    distinct = np.diff(found[order], prepend=np.inf) < -SAME_MAXIMUM
+    thetas = explored.thetas[0, order[distinct]]
+    if not len(thetas):
+        return best_level(previous, explored)
+    while size < batch.n:
+        size *= STAGE_FACTOR
+        rows = subsample(batch, misfit, size, rng) if 2 * size < batch.n else batch
+        size = rows.n
+        screened = _each(rows, thetas, partial(_screen, search=search), jobs)
+        affordable = min(max(FINALIST_ROWS // batch.n, 2), 2 + search.starts // ROUND)
+        keep = affordable if rows is batch else max(2 * affordable, len(thetas) // STAGE_FACTOR)
+        best = np.argsort(-screened.outcomes[0, :, LOGLIK], kind="stable")[:keep]
+        thetas = screened.thetas[0, best]
+    climbs = _each(batch, thetas, partial(_finish, search=search, previous=previous), jobs)
+    level = best_level(previous, climbs)
+    if not level.improved[0]:
+        return level
+    # Starts are counted on the subsample, at the maximum that the winner leads to there.
+    echo = climb_from(few, level.thetas[None].copy(), search, full_effort(few.n, search))
+    reached = np.count_nonzero(np.abs(found - echo.outcomes[0, 0, LOGLIK]) < SAME_MAXIMUM)
+    return replace(level, reached=np.array([max(reached, 1)]))
+
+
+def _each(
+    batch: Batch, thetas: Floats, climb: Callable[[Batch, Floats], Climbs], jobs: int | None
+) -> Climbs:
+    return join(list(in_threads(lambda theta: climb(batch, theta[None, None]), thetas, jobs)))
+
+
+def _screen(batch: Batch, theta: Floats, search: Search) -> Climbs:
+    effort = full_effort(batch.n, search)._replace(screen_steps=STAGE_STEPS, finish=0)
+    return climb_from(batch, theta, search, effort)
+
+
+def _finish(batch: Batch, theta: Floats, search: Search, previous: Level) -> Climbs:
+    """Climb in instalments, because Ctrl-C has to wait for the kernel."""
+    steps = min(search.max_steps, max(30, WORK_PER_CALL // (batch.n * theta.size)))
+    effort = full_effort(batch.n, search)._replace(screen_steps=steps, max_steps=1)
+    for _ in range(search.max_steps // steps):
+        climbs = climb_from(batch, theta, search, effort, previous.logliks)
+        if climbs.outcomes[0, 0, CONVERGED] or climbs.outcomes[0, 0, VERDICT] == DEGENERATE:
+            break
+    return climbs

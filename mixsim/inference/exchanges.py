@@ -11,9 +11,9 @@ import numpy as np
 
 from mixsim.arrays import Floats, random_stream
 from mixsim.mixture.batch import Batch, orthonormalise
-from mixsim.mixture.climb import CONVERGED
+from mixsim.mixture.climb import CONVERGED, SAME_MAXIMUM
 from mixsim.mixture.guard import ACCEPTED
-from mixsim.mixture.rounds import SAME_MAXIMUM, Level, climb_from, full_effort
+from mixsim.mixture.rounds import Level, climb_from, full_effort
 from mixsim.mixture.settings import Search
 
 MOST_EXCHANGES = 40

@@ -9,6 +9,7 @@ from mixsim.mixture.jit import entry_point, kernel
 from mixsim.mixture.step import VARIANCE, WEIGHT, Problem, Workspace, copy, em_step
 
 LOGLIK, CONVERGED, VERDICT, STEPS = 0, 1, 2, 3  # columns of an outcome
+SAME_MAXIMUM = 1e-3  # in log-likelihood
 ATTEMPTS_PER_FINISH = 3  # bounds the work when the guard rejects one maximum after another
 
 
@@ -141,7 +142,9 @@ def climb_starts(
             theta, outcome = thetas[b, s], results[s]
             if not outcome[CONVERGED]:
                 climb(table, problem, theta, outcome, effort.max_steps, effort, leader, work, spare)
-            if outcome[VERDICT] == UNFINISHED:
+            if abs(outcome[LOGLIK] - leader) < SAME_MAXIMUM:
+                outcome[VERDICT] = ACCEPTED
+            elif outcome[VERDICT] == UNFINISHED:
                 lead = outcome[LOGLIK] - baselines[b]
                 outcome[VERDICT] = judge(table, problem, theta, lead, guard, work, tallies)
             if outcome[VERDICT] == ACCEPTED:

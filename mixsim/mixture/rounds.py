@@ -7,7 +7,7 @@ import numpy as np
 
 from mixsim.arrays import Floats, Integers, derive_seed
 from mixsim.mixture.batch import Batch
-from mixsim.mixture.climb import CONVERGED, LOGLIK, VERDICT, Effort, climb_starts
+from mixsim.mixture.climb import CONVERGED, LOGLIK, SAME_MAXIMUM, VERDICT, Effort, climb_starts
 from mixsim.mixture.guard import ACCEPTED, FIRST_TIE, SPURIOUS, Thresholds
 from mixsim.mixture.settings import Search
 from mixsim.mixture.starts import draw_starts
@@ -15,10 +15,9 @@ from mixsim.mixture.step import TIE, Problem, workspace
 from mixsim.parallel import in_threads
 
 ROUND = 20  # starts that compete for the same few finishes
-SCREEN_STEPS = 7
-FINISH = 4
-PATIENCE = 10.0
-SAME_MAXIMUM = 1e-3  # in log-likelihood
+SCREEN_STEPS = 4
+FINISH = 5
+PATIENCE = 5.0
 WORTH_A_THREAD = 2000  # rows times components, below which a round ends before a thread starts
 
 

@@ -8,11 +8,10 @@ import numpy as np
 
 from mixsim.arrays import Floats, random_stream
 from mixsim.mixture.batch import Batch
-from mixsim.mixture.climb import CONVERGED, LOGLIK, VERDICT
+from mixsim.mixture.climb import CONVERGED, LOGLIK, SAME_MAXIMUM, VERDICT
 from mixsim.mixture.guard import DEGENERATE
 from mixsim.mixture.rounds import (
     ROUND,
-    SAME_MAXIMUM,
     Climbs,
     Level,
     best_level,

@@ -6,6 +6,7 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 MIXSIM := $(BIN)/mixsim
 MODELS := model1 model2 model3 model4
 REPLICATIONS ?= 1000
+GUARD_REPLICATIONS ?= 250
 
 .PHONY: reproduce study test lint typecheck check-installs check-lowest bench accuracy
 
@@ -19,7 +20,7 @@ GUARDS := [{small: 0}, {reach: 3, decisive: 1000}, {small: 30, tight: 0.5}, {}]
 
 study: $(VENV)/.base
 	$(MIXSIM) run $(MODELS) --replications $(REPLICATIONS) --out $(OUT)/study --set 'blrt={}'
-	$(MIXSIM) run $(MODELS) --replications $(REPLICATIONS) --out $(OUT)/study-guard \
+	$(MIXSIM) run $(MODELS) --replications $(GUARD_REPLICATIONS) --out $(OUT)/study-guard \
 		--set blrt=null --set 'vary={fit.guard: $(GUARDS)}'
 	$(MIXSIM) report $(OUT)
 

@@ -2,35 +2,39 @@
 
 import argparse
 
+import numpy as np
 from measure import print_table
+from search_quality import LINES, paper_sample
 
-import mixsim
-from mixsim.study.config import load_config
-
-ONE_LINE = [{"weight": 1, "coefficients": {"intercept": 0, "x": 1}, "variance": 0.1}]
-DESIGNS = {
-    "One line": ("model1", {"model.components": ONE_LINE}),
-    **{f"Model {number}": (f"model{number}", {}) for number in (1, 2, 3, 4)},
-}
+from mixsim.arrays import derive_seed
+from mixsim.inference.blrt import TestPlan, one_test
+from mixsim.mixture.fit import fit_path
+from mixsim.mixture.settings import Search
+from mixsim.parallel import in_threads
 
 
-def size(design, n, count):
-    config = load_config(*DESIGNS[design])
-    changes = {"sample_sizes": [n], "blrt": {}, "fit.k_max": config.model.k + 1}
-    study = mixsim.run(config, replications=count, overrides=changes)
-    row = study.rejections.query("kind == 'size'").iloc[0]
-    return design, n, f"{row['rate']:.2%}", f"{row['mcse']:.2%}", row["tested"], row["mean_draws"]
+def size(model, n, count):
+    """Run only the test of the true K. `make study` gives the whole sequence."""
+
+    def trial(replication):
+        truth, sample = paper_sample(model, n, replication)
+        seed = derive_seed("size", model, n, replication)
+        *_, null, alternative = fit_path(sample, truth.k + 1, Search(), seed)
+        test = one_test(null, alternative, Search(), TestPlan(early_stop=True), seed)
+        return test.rejected, test.draws
+
+    rate, draws = np.mean(list(in_threads(trial, range(count), None)), axis=0)
+    return model, n, f"{rate:.2%}", f"{np.sqrt(rate * (1 - rate) / count):.2%}", draws
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data-sets", type=int, default=2000)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[100, 500])
-    options = parser.parse_args()
+    count = parser.parse_args().data_sets
     print_table(
-        f"Size of the BLRT, {options.data_sets} data sets a row",
-        ["Design", "n", "Rejects the true K", "MCSE", "Reached that test", "Mean draws"],
-        (size(design, n, options.data_sets) for n in options.sizes for design in DESIGNS),
+        f"Size of the BLRT, {count} data sets a row",
+        ["Model", "n", "Rejects the true K", "MCSE", "Mean draws"],
+        (size(model, n, count) for n in (100, 500) for model in LINES),
     )
     print("\nTarget: 3.5% to 6.5%.")
 

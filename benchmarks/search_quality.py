@@ -13,6 +13,7 @@ from mixsim.mixture.settings import STARTS, Search
 from mixsim.parallel import in_threads
 
 LINES = {
+    "one line": ([1.0], [[0, 1]]),
     1: ([0.3, 0.7], [[-3, 1], [3, -1]]),
     2: ([0.3, 0.7], [[-1, 1], [2, -2]]),
     3: ([0.3, 0.4, 0.3], [[-8, 1], [0, 2], [8, -1]]),
@@ -50,7 +51,7 @@ def main():
     print_table(
         f"Search quality, {count} data sets a row",
         ["Model", "n", "Starts", "As good as EM from the truth", "Never falls", "BIC right"],
-        (rates(model, n, starts, count) for n, starts in cells for model in LINES),
+        (rates(model, n, starts, count) for n, starts in cells for model in (1, 2, 3, 4)),
     )
     print("\nTargets: 99%; 100%; BIC 95% at n = 100, 93% with ten times the starts, 99% at 1000.")
 

@@ -83,7 +83,7 @@ class Fit(Reported):
     @property
     def coefficients(self) -> Floats:
         """The (K, terms) coefficients; NaN where one is not estimable."""
-        known = estimable(self.estimate, self._unseen, np.eye(len(self.terms)))
+        known = estimable(self.estimate, self.unseen, np.eye(len(self.terms)))
         return np.where(known, self.mixture.coefficients, np.nan)
 
     @property
@@ -92,7 +92,7 @@ class Fit(Reported):
 
     @property
     def standard_errors(self) -> StandardErrors:
-        return standard_errors(self.estimate, self.search.equal_variance, self._unseen)
+        return standard_errors(self.estimate, self.search.equal_variance, self.unseen)
 
     @property
     def criteria(self) -> dict[str, float]:
@@ -110,7 +110,7 @@ class Fit(Reported):
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
         """Return a row per component and parameter, with its standard error and interval."""
         equal = self.search.equal_variance
-        return parameter_table(self.estimate, self.terms, equal, level, self._unseen)
+        return parameter_table(self.estimate, self.terms, equal, level, self.unseen)
 
     def classification(self) -> pd.DataFrame:
         """Return a row per component: the rows assigned to it, and how surely."""
@@ -143,14 +143,14 @@ class Fit(Reported):
             x, index = self.design.sample.x, self.design.frame.index
         else:
             x, _, index = self.design.for_new_data(data, need_response=False)
-        means = np.where(estimable(self.estimate, self._unseen, x).T, self.mixture.means(x), np.nan)
+        means = np.where(estimable(self.estimate, self.unseen, x).T, self.mixture.means(x), np.nan)
         return self._by_component(means, index).assign(mean=means @ self.weights)
 
     def plot(self) -> Figure:
         """Draw the components against each covariate, or the density if there is none."""
         from mixsim.report.fit_figures import model_plots
 
-        return model_plots(self.estimate, self.design, self._unseen)[0].figure
+        return model_plots(self.estimate, self.design, self.unseen)[0].figure
 
     def to_dict(self) -> dict[str, Any]:
         """Return this K's entry in the command's JSON."""
@@ -176,7 +176,8 @@ class Fit(Reported):
         return score(self.estimate)
 
     @cached_property
-    def _unseen(self) -> tuple[Unseen, ...]:
+    def unseen(self) -> tuple[Unseen, ...]:
+        """The factor levels at which a component has no rows of its own."""
         groups = dict(self.design.factors)
         # A column of zeros and ones is a factor too: a ready-made dummy, or a cell of two factors.
         for term, column in zip(self.terms, self.design.sample.x.T, strict=True):
@@ -211,7 +212,7 @@ class Fit(Reported):
     def _model_notes(self) -> list[str]:
         if self.status != "ok":
             return []
-        return fit_notes.on_model(self._parameters, self._unseen, self.design)
+        return fit_notes.on_model(self._parameters, self.unseen, self.design)
 
     def _model_section(self, heading: str, plots: bool) -> Section:
         items: list[Any] = [
@@ -223,7 +224,7 @@ class Fit(Reported):
         if plots:
             from mixsim.report.fit_figures import model_plots
 
-            items += model_plots(self.estimate, self.design, self._unseen)
+            items += model_plots(self.estimate, self.design, self.unseen)
         return Section("The model", items)
 
 

@@ -14,7 +14,7 @@ from mixsim.api.fits import Fit
 from mixsim.arrays import Floats, random_stream
 from mixsim.errors import InputError
 from mixsim.inference.bootstrap import refuse_weights
-from mixsim.inference.information import _bound, standard_errors
+from mixsim.inference.information import interval_limit, standard_errors
 from mixsim.inference.labels import pack
 from mixsim.mixture.batch import canonical_batch
 from mixsim.mixture.fit import Estimate
@@ -111,7 +111,7 @@ class StatedModel:
         found = standard_errors(Estimate(model.k, "ok", np.nan, n_params, model, sample), equal)
         errors = np.column_stack([found.weights, found.coefficients, found.sigmas]) * copies**0.5
         margins = NormalDist().inv_cdf((1 + level) / 2) * errors
-        return np.array([errors, _bound(values, -margins), _bound(values, margins)])
+        return np.array([errors, interval_limit(values, -margins), interval_limit(values, margins)])
 
 
 Subject = FittedModel | StatedModel

@@ -5,28 +5,17 @@ from typing import Any
 
 import click
 
-from mixsim.cli import options
-from mixsim.cli.output import LOGGER, progress_bar, show
-from mixsim.errors import InputError
-
-BAR = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
+from mixsim.cli import conflicts, options
+from mixsim.cli.output import LOGGER, show, work_bar
 
 
 @click.command(short_help="Say whether the K chosen for a data file can be trusted.")
 @click.argument("data")
 @options.formula
-@options.k_max
-@options.equal_variance
 @options.replications
 @options.draws
 @options.weights
-@options.starts
-@options.guard
-@options.seed
-@options.jobs
-@options.out
-@options.as_json
-@options.quiet
+@options.common
 @options.read_options
 def check(
     data: str, formula: str | None, out: Path | None, as_json: bool, quiet: bool, **settings: Any
@@ -42,16 +31,10 @@ def check(
       mixsim check data.csv --formula "y ~ x"
       mixsim check data.csv --formula "y ~ x" --out checked
     """
-    if formula is None:
-        raise InputError('Give the model with --formula, such as --formula "y ~ x".')
+    formula = conflicts.require_formula(formula)
     from mixsim.api import checking
 
-    with progress_bar(1, "Checking", quiet, bar_format=BAR) as bar:
-
-        def advance(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
+    with work_bar("Checking", quiet) as advance:
         result = checking.check(formula, data, progress=advance, **options.given(**settings))
     show(result, as_json, out)
     if out is not None:

@@ -1,13 +1,11 @@
-"""What the commands on configs share: options as overrides, and the progress bar."""
+"""What the commands on configs share: their options, as overrides of config keys."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from mixsim.cli.output import progress_bar
 from mixsim.errors import InputError
 
 DEFAULT_OUT = Path("results")
@@ -49,16 +47,3 @@ def as_overrides(
     overrides |= {_KEYS[name]: value for name, value in options.items() if value is not None}
     overrides |= {f"fit.guard.{name}": value for name, value in (guard or {}).items()}
     return overrides if n is None else overrides | {"sample_sizes": [n]}
-
-
-@contextmanager
-def work_bar(label: str, quiet: bool) -> Iterator[Callable[[int, int], None]]:
-    """Give a function that shows the share of the work done, and the time left."""
-    layout = "{l_bar}{bar}| {elapsed} gone, {remaining} left"
-    with progress_bar(1, label, quiet, bar_format=layout, smoothing=0.02, miniters=1) as bar:
-
-        def show(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
-        yield show

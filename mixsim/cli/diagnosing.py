@@ -5,9 +5,8 @@ from typing import Any
 
 import click
 
-from mixsim.cli import options
+from mixsim.cli import configs, conflicts, options
 from mixsim.cli.output import LOGGER, progress_bar, show
-from mixsim.cli.testing import DATA_SUFFIXES
 from mixsim.errors import InputError
 
 
@@ -33,17 +32,9 @@ from mixsim.errors import InputError
 )
 @click.option("--alpha", type=float, help="Intervals have level 1 - alpha. Default: 0.05.")
 @options.n
-@click.option("--scenario", help="The name or number of a scenario, if the config has `vary`.")
-@options.k_max
-@options.equal_variance
+@configs.scenario
 @options.weights
-@options.starts
-@options.guard
-@options.seed
-@options.jobs
-@options.out
-@options.as_json
-@options.quiet
+@options.common
 @options.read_options
 def diagnose(
     source: str, formula: str | None, out: Path | None, as_json: bool, quiet: bool, **settings: Any
@@ -68,16 +59,13 @@ def diagnose(
     with progress_bar(draws, "Refitting", quiet) as bar:
         result = diagnosing.diagnose(model, progress=bar.update, **settings)
     if formula is None:
-        out = (out or Path("results")) / result.subject.name
+        out = (out or configs.DEFAULT_OUT) / result.subject.name
     show(result, as_json, out)
 
 
 def _config(source: str, settings: dict[str, Any]) -> str:
     """Check that `settings` suit a config, and take out those that it does not need."""
-    read = settings.pop("read")
-    has_data = source == "-" or source.lower().endswith(DATA_SUFFIXES)
-    if has_data or "weights" in settings or read != type(read)():
-        raise InputError('To diagnose a data file, give its model too, such as --formula "y ~ x".')
+    conflicts.refuse_data([source], settings.get("weights"), settings.pop("read"))
     if "k_max" in settings:
         raise InputError("--k-max applies to a data file. To refit a config's draws, give -k.")
     if len({settings[name] for name in ("k", "refit_k") if name in settings}) > 1:
@@ -89,11 +77,8 @@ def _fit(data: str, formula: str, settings: dict[str, Any]) -> Any:
     """Fit the data, and take out of `settings` those that only the fit needs."""
     from mixsim.api import fitting
 
-    for flag in ("-n", "--scenario"):
-        if flag.lstrip("-") in settings:
-            raise InputError(f"{flag} applies to configs, not to a data file. Leave it out.")
-    if "k" in settings and "k_max" in settings:
-        raise InputError("-k fits one K, and --k-max compares several. Give only one of them.")
+    conflicts.refuse_config_options(settings)
+    conflicts.refuse_k_with_k_max(settings)
     own = ("k", "k_max", "equal_variance", "weights", "guard", "read")
     given = {name: settings.pop(name) for name in own if name in settings}
     given |= {name: settings[name] for name in ("starts", "seed", "jobs") if name in settings}

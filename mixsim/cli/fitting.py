@@ -5,30 +5,20 @@ from typing import Any
 
 import click
 
-from mixsim.cli import options
+from mixsim.cli import conflicts, options
 from mixsim.cli.output import show
-from mixsim.errors import InputError
 
 
 @click.command(short_help="Fit K = 1, 2, ... to a data file, and choose among them.")
 @click.argument("data")
 @options.formula
 @click.option("-k", type=int, metavar="K", help="Fit only this number of components.")
-@options.k_max
-@options.equal_variance
 @options.weights
-@options.starts
-@options.guard
-@options.seed
-@options.jobs
-@options.out
-@options.as_json
-@options.quiet
+@options.common
 @options.read_options
 def fit(
     data: str,
     formula: str | None,
-    k: int | None,
     out: Path | None,
     as_json: bool,
     quiet: bool,
@@ -43,15 +33,12 @@ def fit(
       mixsim fit data.csv --formula "y ~ x"
       mixsim fit data.csv --formula "log(y) ~ x + site" -k 2 --out analysis
     """
-    if formula is None:
-        raise InputError('Give the model with --formula, such as --formula "y ~ x".')
-    if k is not None and settings["k_max"] is not None:
-        raise InputError("-k fits one K, and --k-max compares several. Give only one of them.")
+    formula, settings = conflicts.require_formula(formula), options.given(**settings)
+    conflicts.refuse_k_with_k_max(settings)
     from mixsim.api import fitting
 
-    settings = options.given(**settings)
-    if k is None:
+    if "k" not in settings:
         result = fitting.select(formula, data, **settings)
     else:
-        result = fitting.Selection((fitting.fit(formula, data, k, **settings),))
+        result = fitting.Selection((fitting.fit(formula, data, **settings),))
     show(result, as_json, out)

@@ -17,7 +17,7 @@ Command = Callable[..., Any]
 
 def given(**options: Any) -> dict[str, Any]:
     """Keep the options that the user gave, so that the others take the library's defaults."""
-    return {name: value for name, value in options.items() if value is not None}
+    return {name: value for name, value in options.items() if value not in (None, ())}
 
 
 def _silence(ctx: click.Context, parameter: click.Parameter, value: bool) -> bool:
@@ -88,6 +88,14 @@ quiet = click.option(
 )
 formula = click.option("--formula", help='The regression in each component, such as "y ~ x".')
 weights = click.option("--weights", metavar="COLUMN", help="A column of survey weights.")
+
+
+def common(command: Command) -> Command:
+    """Add the options of every command that fits something."""
+    for option in (quiet, as_json, out, jobs, seed, guard, starts, equal_variance, k_max):
+        command = option(command)
+    return command
+
 
 _READING = {
     "separator": click.option("--separator", help="Character between a text file's columns."),

@@ -4,7 +4,7 @@ import json
 import logging
 import math
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,6 +43,19 @@ def progress_bar(total: int | None, label: str, quiet: bool, **options: Any) -> 
 
     settings: dict[str, Any] = {"leave": False, "mininterval": 0.1 if sys.stderr.isatty() else 10}
     return tqdm(total=total, desc=label, disable=quiet, file=sys.stderr, **(settings | options))
+
+
+@contextmanager
+def work_bar(label: str, quiet: bool) -> Iterator[Callable[[int, int], None]]:
+    """Give a function that shows the share of the work done, and the time left."""
+    layout = "{l_bar}{bar}| {elapsed} gone, {remaining} left"
+    with progress_bar(1, label, quiet, bar_format=layout, smoothing=0.02, miniters=1) as bar:
+
+        def show(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield show
 
 
 def print_json(value: Any) -> None:

@@ -18,19 +18,11 @@ SEARCH_OPTIONS = ("criterion", "target", "n_max", "replications", "scenario", "j
 @click.option("--n-max", type=int, help="Largest sample size to try. Default: 10000.")
 @click.option("--replications", type=int, help="Most data sets for one size. Default: 2000.")
 @configs.scenario
-@options.seed
-@options.k_max
-@options.starts
-@options.equal_variance
-@options.guard
 @options.draws
 @options.alpha
 @configs.assignments
-@options.jobs
 @options.scheduler
-@options.out
-@options.as_json
-@options.quiet
+@options.common
 def plan(source: str, out: Path | None, as_json: bool, quiet: bool, **settings: Any) -> None:
     """Search for the smallest n at which a criterion picks the config's true K often enough.
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mixsim.cli import configs, options
-from mixsim.cli.output import LOGGER, print_json
+from mixsim.cli.output import LOGGER, print_json, work_bar
 from mixsim.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,20 +24,12 @@ PAPER_TESTS = ("model1", "model3", "model4")
 @click.argument("sources", nargs=-1, required=True, metavar="CONFIG...")
 @options.n
 @options.replications
-@options.seed
-@options.k_max
-@options.starts
-@options.equal_variance
-@options.guard
 @options.draws
 @options.alpha
 @configs.assignments
 @click.option("--dry-run", is_flag=True, help="Print the amount of work and its time, and stop.")
-@options.jobs
 @options.scheduler
-@options.out
-@options.as_json
-@options.quiet
+@options.common
 def run(
     sources: tuple[str, ...],
     dry_run: bool,
@@ -66,7 +58,7 @@ def run(
         return
     results = []
     for config in loaded:
-        with configs.work_bar(config.name, quiet) as bar:
+        with work_bar(config.name, quiet) as bar:
             study = studies.run(config, out=out, jobs=jobs, scheduler=scheduler, progress=bar)
         results.append(_show(study, as_json, tests_only=False))
     if as_json:
@@ -86,7 +78,7 @@ def blrt_on_configs(
 
     results = []
     for config in _load(sources or PAPER_TESTS, settings):
-        with configs.work_bar(config.name, quiet) as bar:
+        with work_bar(config.name, quiet) as bar:
             study = run_tests(config, out or configs.DEFAULT_OUT, jobs, scheduler, bar)
         results.append(_show(study, as_json, tests_only=True))
     if as_json:

@@ -5,11 +5,9 @@ from typing import Any
 
 import click
 
-from mixsim.cli import options
+from mixsim.cli import configs, conflicts, options
 from mixsim.cli.output import progress_bar, show
 from mixsim.errors import InputError
-
-DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".dta")
 
 
 @click.command(short_help="Test K against K + 1 components by the parametric bootstrap.")
@@ -17,19 +15,12 @@ DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".dta")
 @options.formula
 @options.draws
 @options.alpha
-@options.k_max
-@options.equal_variance
 @options.weights
-@options.starts
-@options.guard
 @options.n
 @options.replications
-@options.seed
-@options.jobs
+@configs.assignments
 @options.scheduler
-@options.out
-@options.as_json
-@options.quiet
+@options.common
 @options.read_options
 def blrt(sources: tuple[str, ...], formula: str | None, **settings: Any) -> None:
     """Test K against K + 1 components, from K = 1 until a test does not reject.
@@ -51,9 +42,7 @@ def blrt(sources: tuple[str, ...], formula: str | None, **settings: Any) -> None
 
 
 def _on_configs(sources: tuple[str, ...], weights: str | None, read: Any, **settings: Any) -> None:
-    has_data = any(name == "-" or name.lower().endswith(DATA_SUFFIXES) for name in sources)
-    if has_data or weights is not None or read != type(read)():
-        raise InputError('To test a data file, give its model too, such as --formula "y ~ x".')
+    conflicts.refuse_data(sources, weights, read)
     from mixsim.cli.studies import blrt_on_configs
 
     blrt_on_configs(sources, **settings)
@@ -63,9 +52,7 @@ def _on_data(
     data: str, formula: str, out: Path | None, as_json: bool, quiet: bool, **settings: Any
 ) -> None:
     settings = options.given(**settings)
-    for flag in ("-n", "--replications", "--scheduler"):
-        if flag.lstrip("-") in settings:
-            raise InputError(f"{flag} applies to configs, not to a data file. Leave it out.")
+    conflicts.refuse_config_options(settings)
     from mixsim.api import testing
 
     total = settings.get("draws", testing.TestPlan.draws)

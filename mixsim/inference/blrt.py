@@ -148,10 +148,7 @@ def decide(
         return p_value, plan.rejects(p_value), "all_draws", null
     null, above = np.empty(0), 0
     while above < plan.exceedances and null.size - above < plan.horizon:
-        # Draw ahead about half of what is likely to be needed, to save calls. The test still ends
-        # where drawing one at a time would end it.
-        likely = (plan.exceedances - above) * max(2, null.size // (above + 1))
-        count = min(likely // 2, plan.horizon - null.size + above)
+        count = _draws_ahead(statistic, null, above, plan)
         null = np.append(null, simulate(range(null.size, null.size + count)))
         exceeding = np.flatnonzero(_exceeds(null, statistic))[: plan.exceedances]
         above = exceeding.size
@@ -160,6 +157,15 @@ def decide(
     p_value = plan.exceedances / (null.size + plan.exceedances - above)
     rejected = plan.rejects(p_value)
     return p_value, rejected, "early_rejection" if rejected else "early_non_rejection", null
+
+
+def _draws_ahead(statistic: float, null: Floats, above: int, plan: TestPlan) -> int:
+    """How many draws to make at once. This saves calls, and does not move where the test ends."""
+    to_reject = plan.horizon - null.size + above
+    if null.size and statistic > 3 * null.max():
+        return to_reject
+    likely = (plan.exceedances - above) * max(2, null.size // (above + 1))
+    return min(likely // 2, to_reject)
 
 
 def _exceeds(null: Floats, statistic: float) -> np.ndarray:

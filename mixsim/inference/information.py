@@ -74,8 +74,8 @@ def parameter_table(
             "parameter": names * mixture.k,
             "estimate": values.ravel(),
             "std_error": errors.ravel(),
-            "lower": _bound(values, -margins).ravel(),
-            "upper": _bound(values, margins).ravel(),
+            "lower": interval_limit(values, -margins).ravel(),
+            "upper": interval_limit(values, margins).ravel(),
             "estimable": known.ravel(),
         }
     )
@@ -86,7 +86,7 @@ def check_level(level: float) -> None:
         raise InputError(f"level is {level}. Give a number between 0 and 1, such as 0.95.")
 
 
-def _bound(values: Floats, shifts: Floats) -> Floats:
+def interval_limit(values: Floats, shifts: Floats) -> Floats:
     bounds, weights, sigmas = values + shifts, values[:, WEIGHT], values[:, SIGMA]
     with np.errstate(over="ignore"):  # an enormous error reaches the end of the range
         odds_against = (1 / weights - 1) * np.exp(-shifts[:, WEIGHT] / (weights * (1 - weights)))

@@ -14,8 +14,8 @@ from mixsim.inference.diagnostics import DRAWS, Diagnostics
 from mixsim.inference.identifiability import LEAST_DRAWS, LEAST_SHARE, Identifiability
 from mixsim.inference.labels import SIGMA, WEIGHT, clearest_order, constrain, pack
 from mixsim.mixture.settings import STARTS, Search
-from mixsim.report.fit_notes import _listed
-from mixsim.report.fit_tables import _decimals
+from mixsim.report.fit_tables import decimals_for
+from mixsim.report.names import listed
 from mixsim.report.tables import Table
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def _on_labels(order_by: int | None, names: Sequence[str]) -> str:
 
 
 def verdict(found: Identifiability) -> str:
-    shares = _listed([f"{bundle.share:.1%}" for bundle in found.solutions] or ["none"])
+    shares = listed([f"{bundle.share:.1%}" for bundle in found.solutions] or ["none"])
     if found.finding == "one_solution":
         text = (
             f"The model is identifiable at these covariates: one solution holds {shares} of the "
@@ -77,7 +77,7 @@ def on_shared(result: Diagnostics, names: Sequence[str]) -> list[str]:
         everywhere = len(shared.components) == result.plan.k
         which = "any of the components" if result.plan.k > 2 else "the components"
         if not everywhere:
-            which = "components " + _listed([str(j + 1) for j in shared.components])
+            which = "components " + listed([str(j + 1) for j in shared.components])
         name, advice = f"The coefficient of {names[shared.column]}", ""
         if shared.column == WEIGHT or names[shared.column] in ("intercept", names[SIGMA]):
             name = f"The {names[shared.column]}"
@@ -124,7 +124,7 @@ def notes(result: Diagnostics, search: Search) -> list[str]:
 def parameters(frame: pd.DataFrame, alpha: float, source_note: str) -> Table:
     title = f"Standard errors and {100 * (1 - alpha):g}% intervals: bootstrap and asymptotic"
     note = f"The bootstrap intervals are percentile intervals. {source_note}"
-    digits = _decimals(frame["boot_se"].where(frame["boot_se"] > 0))
+    digits = decimals_for(frame["boot_se"].where(frame["boot_se"] > 0))
     return Table("bootstrap_parameters", title, frame, note=note, digits=digits, groups=1)
 
 

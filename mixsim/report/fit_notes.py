@@ -9,7 +9,7 @@ from mixsim.inference.estimability import Unseen
 from mixsim.inputs.design import Design
 from mixsim.mixture.fit import Estimate
 from mixsim.mixture.settings import MAX_K, Guard, Search
-from mixsim.report.names import criterion_label
+from mixsim.report.names import criterion_label, listed
 from mixsim.report.page import Section
 
 STATUSES = {
@@ -48,7 +48,7 @@ def on_choice(selected: Mapping[str, int | None], estimates: Sequence[Estimate])
     notes, largest = [], estimates[-1].k
     if names := [criterion_label(name) for name, k in selected.items() if k == largest]:
         notes.append(
-            f"The best K for {_listed(names)} is the largest tried, {largest}, so a larger one "
+            f"The best K for {listed(names)} is the largest tried, {largest}, so a larger one "
             f"may be better still.{raise_k_max(largest)}"
         )
     if estimates[0].sample.weights is not None:
@@ -65,13 +65,13 @@ def raise_k_max(k_max: int) -> str:
 
 def on_search(estimates: Sequence[Estimate]) -> list[str]:
     notes = [
-        f"K = {_listed(ks)}: {meaning}"
+        f"K = {listed(ks)}: {meaning}"
         for status, meaning in STATUSES.items()
         if (ks := [fit.k for fit in estimates if fit.status == status])
     ]
     if ks := [fit.k for fit in estimates if fit.status == "ok" and not fit.converged]:
         notes.append(
-            f"EM did not converge for K = {_listed(ks)}, so the log-likelihood may be too low. "
+            f"EM did not converge for K = {listed(ks)}, so the log-likelihood may be too low. "
             "A likelihood this flat usually means more components than the data support."
         )
     rejected = [
@@ -81,7 +81,7 @@ def on_search(estimates: Sequence[Estimate]) -> list[str]:
     ]
     if rejected:
         notes.append(
-            f"The guard rejected a higher maximum for K = {_listed(rejected)} as spurious: it has "
+            f"The guard rejected a higher maximum for K = {listed(rejected)} as spurious: it has "
             "a small, tight component inside another. --guard (guard in Python) adjusts the rule."
         )
     return notes
@@ -93,7 +93,7 @@ def on_model(parameters: pd.DataFrame, unseen: Iterable[Unseen], design: Design)
         levels = [_level(level, design) for level in unseen if level.component + 1 == component]
         notes.append(
             f"Component {component} has too few rows of its own where {' or '.join(levels)}, so "
-            f"these are not estimable for it: {_listed(own['parameter'])}. The weights still "
+            f"these are not estimable for it: {listed(own['parameter'])}. The weights still "
             "assume that every component occurs at every level."
         )
     fixed = (parameters["parameter"] == "weight") & (parameters["component"].max() == 1)
@@ -127,14 +127,9 @@ def on_tests(table: pd.DataFrame, alpha: float, last: Estimate) -> list[str]:
     close = table["k0"][(table["p_lower"] <= alpha) & (alpha <= table["p_upper"])]
     if len(close):
         notes.append(
-            f"The p-value for K = {_listed(close)} is within Monte Carlo error of alpha, so "
+            f"The p-value for K = {listed(close)} is within Monte Carlo error of alpha, so "
             "another seed could decide otherwise. Use more draws."
         )
     if failed := table["failed_draws"].sum():
         notes.append(f"{failed} draws failed. They count against rejection.")
     return notes
-
-
-def _listed(items: Iterable[object]) -> str:
-    *others, last = map(str, items)
-    return f"{', '.join(others)} and {last}" if others else last

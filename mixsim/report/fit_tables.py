@@ -38,11 +38,11 @@ def parameters(frame: pd.DataFrame, heading: str, estimate: Estimate, search: Se
     note += " They take K as known."
     note += " The components share one sigma." * (search.equal_variance and estimate.k > 1)
     title = f"{heading}: estimates and 95% intervals"
-    digits = _decimals(frame["std_error"])
+    digits = decimals_for(frame["std_error"])
     return Table("parameters", title, shown, note=note, digits=digits, groups=1)
 
 
-def _decimals(errors: pd.Series) -> int:
+def decimals_for(errors: pd.Series) -> int:
     """Enough to show two figures of the smallest standard error that needs no exponent."""
     smallest = errors[errors >= 1e-5].min()
     return 3 if pd.isna(smallest) else max(3, 1 - math.floor(math.log10(smallest)))

@@ -1,5 +1,7 @@
 """Names as readers know them."""
 
+from collections.abc import Iterable
+
 _CRITERIA = {
     "aic": "AIC",
     "aic3": "AIC3",
@@ -17,6 +19,11 @@ _CRITERIA = {
 def criterion_label(name: str) -> str:
     """A criterion that the user added keeps its own name."""
     return _CRITERIA.get(name, name)
+
+
+def listed(items: Iterable[object]) -> str:
+    *others, last = map(str, items)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def hypothesis(k0: int) -> str:

@@ -1,12 +1,11 @@
 """A study in words, from its config: aims, data-generating model, methods and measures."""
 
 import math
-from collections.abc import Iterable
 from itertools import groupby
 
 import pandas as pd
 
-from mixsim.report.names import criterion_label
+from mixsim.report.names import criterion_label, listed
 from mixsim.report.tables import Table
 from mixsim.study import distributions as laws
 from mixsim.study.config import Config
@@ -30,13 +29,8 @@ def protocol(study: Study) -> list[str | Table]:
     ]
 
 
-def _listed(values: Iterable[object]) -> str:
-    *others, last = map(str, values)
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 def _aims(study: Study) -> str:
-    factors = _listed(["the sample size", *study.varied])
+    factors = listed(["the sample size", *study.varied])
     standard = f"To see whether each criterion finds the true K, and how that depends on {factors}."
     return f"Aims. {study.config.description.strip() or standard}"
 
@@ -50,7 +44,7 @@ def _covariate(law: laws.Covariate) -> str:
         case laws.Bernoulli():
             return f"1 with probability {law.p:g} and otherwise 0"
         case laws.Fixed():
-            return f"fixed at {_listed(f'{value:g}' for value in law.values)} equally often"
+            return f"fixed at {listed(f'{value:g}' for value in law.values)} equally often"
         case laws.Observed():
             return f"drawn with replacement from {len(law.values):,} observed values"
 
@@ -70,7 +64,7 @@ def _errors(law: laws.Errors) -> str:
 def _generation(config: Config) -> str:
     model = config.model
     described = [
-        f"{_listed(names)} {'is' if len(names) == 1 else 'are each'} {law}"
+        f"{listed(names)} {'is' if len(names) == 1 else 'are each'} {law}"
         for law, group in groupby(model.covariates, lambda name: _covariate(model.covariates[name]))
         if (names := list(group))
     ] + [
@@ -83,7 +77,7 @@ def _generation(config: Config) -> str:
     return (
         f"Data-generating model. y comes from {source}, with the parameters below. {covariates} "
         f"Errors are {_errors(model.errors)}, with mean zero and the stated variance. "
-        f"Sample sizes: {_listed(config.sample_sizes)}. Data sets at each: "
+        f"Sample sizes: {listed(config.sample_sizes)}. Data sets at each: "
         f"{config.replications:,}. Seed: {config.seed}."
     )
 
@@ -92,7 +86,7 @@ def _design(study: Study) -> list[str]:
     if not study.varied:
         return []
     factors = "; ".join(
-        f"{key} takes {_listed(dict.fromkeys(str(s.values[key]) for s in study.scenarios))}"
+        f"{key} takes {listed(dict.fromkeys(str(s.values[key]) for s in study.scenarios))}"
         for key in study.varied
     )
     return [
@@ -113,7 +107,7 @@ def _model_table(study: Study) -> Table:
 def _methods(study: Study, config: Config) -> str:
     fit, guard = config.fit, config.fit.search().guard
     by_k_max = groupby(config.all_sizes, fit.k_max_at)
-    ranges = [(f"K = 1 to {k}", f" at n = {_listed(sizes)}") for k, sizes in by_k_max]
+    ranges = [(f"K = 1 to {k}", f" at n = {listed(sizes)}") for k, sizes in by_k_max]
     tried = ranges[0][0] if len(ranges) == 1 else "; ".join(map("".join, ranges))
     guarding = (
         f"A maximum is rejected as spurious if a component has under {guard.small:g} effective "
@@ -130,7 +124,7 @@ def _methods(study: Study, config: Config) -> str:
         f"{'equal' if fit.equal_variance else 'free'} variances, are fitted by EM for {tried}. "
         f"Each K gets {fit.starts:,} starts, and EM stops when the log-likelihood per observation "
         f"gains less than {fit.tolerance:g}. {guarding} The K with the lowest value is chosen by "
-        f"each of {_listed(map(criterion_label, study.criterion_names))}.{folds}{_testing(config)}"
+        f"each of {listed(map(criterion_label, study.criterion_names))}.{folds}{_testing(config)}"
     )
 
 
@@ -143,7 +137,7 @@ def _testing(config: Config) -> str:
         "anytime-valid Besag-Clifford rule."
     )
     return (
-        f" At n = {_listed(config.blrt_sizes)}, the bootstrap likelihood ratio test (BLRT) "
+        f" At n = {listed(config.blrt_sizes)}, the bootstrap likelihood ratio test (BLRT) "
         f"compares K with K + 1 until it first fails to reject, with {test.draws:,} draws at level "
         f"{test.alpha:g}.{early * (test.early_stop and config.blrt_replications > 1)}"
     )

@@ -171,3 +171,10 @@ def test_the_paper_has_two_irregular_models():
 def test_a_mistyped_name_gets_a_suggestion():
     with pytest.raises(InputError, match="Did you mean misspecified"):
         load_config("mispecified")
+
+
+def test_no_break_spaces_count_as_spaces(tmp_path):
+    text = shipped_configs()["model1"].read_text(encoding="utf-8")
+    pasted = tmp_path / "pasted.yaml"
+    pasted.write_text(text.replace(" ", "\N{NO-BREAK SPACE}"), encoding="utf-8")
+    assert load_config(pasted).plain() == load_config("model1").plain()

@@ -39,7 +39,8 @@ def read_yaml(path: Path) -> Document:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} is over the {MAX_BYTES:,} bytes allowed. Is it really a config?")
-    return parse_yaml(content, str(path))
+    # Text pasted from a web page has no-break spaces, which YAML does not count as spaces.
+    return parse_yaml(content.replace("\N{NO-BREAK SPACE}".encode(), b" "), str(path))
 
 
 def parse_yaml(content: str | bytes, source: str) -> Document:

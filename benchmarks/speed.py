@@ -174,7 +174,7 @@ PARTS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", action="append", choices=PARTS, help="default: all")
-    parser.add_argument("--limit", type=float, default=40, help="seconds before a peer is cut off")
+    parser.add_argument("--limit", type=float, default=12, help="seconds before a peer is cut off")
     options = parser.parse_args()
     with TemporaryDirectory() as folder:
         for part in options.part or PARTS:

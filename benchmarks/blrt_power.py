@@ -37,7 +37,7 @@ def rows(options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data-sets", type=int, default=500)
+    parser.add_argument("--data-sets", type=int, default=200)
     parser.add_argument("--draws", type=int, default=999)
     parser.add_argument("--gap", type=float, default=2.65, help="between the lines, in sigmas")
     options = parser.parse_args()

@@ -66,7 +66,7 @@ def is_finite(choice) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--data-sets", type=int, default=200, help="for the one rounded line")
+    parser.add_argument("--data-sets", type=int, default=100, help="for the one rounded line")
     sizes = parser.parse_args()
     for case in json.loads((DATA / "expected.json").read_text(encoding="utf-8")):
         right = sum(solves(case, derive_seed("hard inputs", i)) for i in range(sizes.seeds))

@@ -19,7 +19,8 @@ def formula(data):
 
 def mixsim_select(data, k, k_max, starts, jobs):
     choice = mixsim.select(formula(data), data, k_max, starts=starts, jobs=jobs)
-    return choice.table.set_index("k").loglik[k]
+    choice.best("bic")
+    return choice.fits[k - 1].loglik
 
 
 def mixsim_blrt(data, k, k_max, draws, jobs):

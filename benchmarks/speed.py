@@ -111,7 +111,7 @@ def equal_work(folder, limit):
 
 def flexmix_study(folder, limit):
     """Scale flexmix to `make study`: K = 1..5 and the tests up to the true K, on every data set."""
-    draws, hours = 4, 0.0
+    draws, hours = 2, 0.0
     for model, k in {1: 2, 2: 2, 3: 3, 4: 4}.items():
         for n in (100, 200, 500, 1000):
             path = paper_data(folder, model, n)

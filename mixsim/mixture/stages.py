@@ -9,7 +9,7 @@ import numpy as np
 from mixsim.arrays import Floats, random_stream
 from mixsim.mixture.batch import Batch
 from mixsim.mixture.climb import CONVERGED, LOGLIK, SAME_MAXIMUM, VERDICT
-from mixsim.mixture.guard import DEGENERATE
+from mixsim.mixture.guard import ACCEPTED, DEGENERATE
 from mixsim.mixture.rounds import (
     ROUND,
     Climbs,
@@ -26,6 +26,7 @@ from mixsim.parallel import in_threads
 
 STAGE_FACTOR = 8  # for large n: each stage has this many times the rows, and fewer candidates
 STAGE_STEPS = 7
+HOPELESS = 10  # a gap in log-likelihood, per parameter of a component, that chance will not close
 FINALIST_ROWS = 600_000  # shared by the candidates that are climbed to the top on all rows
 WORK_PER_CALL = 2 * 10**9  # rows times parameters times steps: about a second
 
@@ -49,11 +50,7 @@ def _grow_by_stages(
     unbeaten = replace(previous, logliks=np.array([-np.inf]))
     few = subsample(batch, misfit, size, rng)
     explored = explore(few, unbeaten, search, [seed], jobs)
-    found, verdicts = explored.outcomes[0, :, LOGLIK], explored.outcomes[0, :, VERDICT]
-    order = np.argsort(-found, kind="stable")
-    order = order[verdicts[order] != DEGENERATE]
-    distinct = np.diff(found[order], prepend=np.inf) < -SAME_MAXIMUM
-    thetas = explored.thetas[0, order[distinct]]
+    thetas = _contenders(explored)
     if not len(thetas):
         return best_level(previous, explored)
     while size < batch.n:
@@ -63,16 +60,29 @@ def _grow_by_stages(
         screened = _each(rows, thetas, partial(_screen, search=search), jobs)
         affordable = min(max(FINALIST_ROWS // batch.n, 2), 2 + search.starts // ROUND)
         keep = affordable if rows is batch else max(2 * affordable, len(thetas) // STAGE_FACTOR)
-        best = np.argsort(-screened.outcomes[0, :, LOGLIK], kind="stable")[:keep]
-        thetas = screened.thetas[0, best]
+        thetas = _contenders(screened)[:keep]
+        if not len(thetas):
+            return best_level(previous, screened)
     climbs = _each(batch, thetas, partial(_finish, search=search, previous=previous), jobs)
     level = best_level(previous, climbs)
     if not level.improved[0]:
         return level
     # Starts are counted on the subsample, at the maximum that the winner leads to there.
     echo = climb_from(few, level.thetas[None].copy(), search, full_effort(few.n, search))
+    found = explored.outcomes[0, explored.outcomes[0, :, VERDICT] != DEGENERATE, LOGLIK]
     reached = np.count_nonzero(np.abs(found - echo.outcomes[0, 0, LOGLIK]) < SAME_MAXIMUM)
     return replace(level, reached=np.array([max(reached, 1)]))
+
+
+def _contenders(climbs: Climbs) -> Floats:
+    """Return the candidates that deserve more rows, best first, with one for each maximum."""
+    logliks, verdicts = climbs.outcomes[0, :, LOGLIK], climbs.outcomes[0, :, VERDICT]
+    order = np.argsort(-logliks, kind="stable")
+    order = order[verdicts[order] != DEGENERATE]
+    order = order[np.diff(logliks[order], prepend=np.inf) < -SAME_MAXIMUM]
+    # Only an accepted maximum sets the bar: a spurious one may be far ahead of every real one.
+    bar = climbs.logliks(ACCEPTED).max() - HOPELESS * climbs.thetas.shape[-1]
+    return climbs.thetas[0, order[logliks[order] > bar]]
 
 
 def _each(

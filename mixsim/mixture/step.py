@@ -113,9 +113,13 @@ def expect(
             store(block, j, i, share * load(block, j, i, WIDE))
     if not weighted:  # masses are 0 or 1, so one logarithm serves the whole block
         return loglik + math.log(multiply_up(product)) - LOG_PRODUCT_SEED
+    run, held = 1.0, 0.0  # neighbours of equal mass, as in a subsample or a stratum, share one too
     for i in range(rows):
-        loglik += table[p + MASS, first + i] * math.log(block[totals, i])
-    return loglik
+        if table[p + MASS, first + i] != held or run > 1e300:
+            loglik += held * math.log(run)
+            run, held = 1.0, table[p + MASS, first + i]
+        run *= block[totals, i]
+    return loglik + held * math.log(run)
 
 
 @kernel

@@ -18,7 +18,8 @@ mixtools_fit <- function(size) {
   if (ncol(x)) regmixEM(data$y, x, k = size) else normalmixEM(data$y, k = size)
 }
 # boot counts the data as its first draw, and fits nothing for it.
-lr_test <- function(fit, draws) LR_test(fit, R = draws + 1, alternative = "greater")
+# LR_test stops after its fitting if every draw lost a component; the time still counts.
+lr_test <- function(fit, draws) try(LR_test(fit, R = draws + 1, alternative = "greater"), TRUE)
 
 jobs <- list(
   flexmix_select = function() logLik(flexmix_fits(1:k_max, count)@models[[k]]),

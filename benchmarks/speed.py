@@ -111,15 +111,14 @@ def equal_work(folder, limit):
 
 def flexmix_study(folder, limit):
     """Scale flexmix to `make study`: K = 1..5 and the tests up to the true K, on every data set."""
-    draws, hours = 2, 0.0
+    draws, mean_n, data_sets, hours = 4, 450, 4000, 0.0
     for model, k in {1: 2, 2: 2, 3: 3, 4: 4}.items():
-        for n in (100, 200, 500, 1000):
-            path = paper_data(folder, model, n)
-            fits = measure("flexmix_select", path, k, 5, PEER_STARTS["flexmix"])
-            tests = measure("flexmix_blrt", path, k, k + 1, draws)
-            if not (fits and tests):
-                return
-            hours += 1000 * (fits.seconds + tests.seconds * DRAWS / draws) / 3600
+        path = paper_data(folder, model, mean_n)
+        fits = measure("flexmix_select", path, k, 5, PEER_STARTS["flexmix"])
+        tests = measure("flexmix_blrt", path, k, k + 1, draws)
+        if not (fits and tests):
+            return
+        hours += data_sets * (fits.seconds + tests.seconds * DRAWS / draws) / 3600
     print(f"\n## flexmix on the whole study\n\n{hours:,.0f} hours on one core, with B = {DRAWS}.")
 
 

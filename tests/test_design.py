@@ -105,6 +105,25 @@ def test_ties_are_named():
     assert "only 5 values, and is exactly 4 in 20 of 60 rows" in rating
 
 
+@pytest.mark.parametrize(
+    ("counts", "noted"),
+    [([3] * 10, True), ([3] * 9 + [2], False), ([6] + [1] * 54, True), ([1] * 55 + [5], False),
+     ([1] * 15 + [5], True), ([1, 1], False)],
+)  # fmt: skip
+def test_ties_at_the_thresholds(counts, noted):
+    y = np.repeat(np.arange(len(counts), dtype=float), counts)
+    assert bool(screening.tie_notes(y, "y")) == noted
+
+
+def test_later_changes_to_the_data_do_not_reach_the_design():
+    data = make_data()
+    design = load_design("y ~ x", data)
+    data.loc[100, ["x", "y"]] = 0
+    pd.testing.assert_frame_equal(design.frame, make_data()[["y", "x"]])
+    design.frame.index.name = "id"
+    assert data.index.name is None
+
+
 def test_c_makes_a_factor_of_numbers_and_words():
     data = make_data().assign(site=["10", "2", "other"] * 20)
     with pytest.raises(InputError, match=r"write C\(site\)"):

@@ -71,7 +71,7 @@ def numbered(frame: pd.DataFrame) -> pd.DataFrame:
 def frame_cells(frame: pd.DataFrame, request: Request, source: str) -> Cells:
     check_rows(len(frame), source)
     labels = frame.columns.tolist()
-    columns = {name: frame.iloc[:, find_column(name, labels, source)] for name in request.names}
+    columns = {name: frame[labels[find_column(name, labels, source)]] for name in request.names}
     return Cells(columns, frame.index, source)
 
 
@@ -140,14 +140,15 @@ def _level_order(label: str) -> tuple[float, str]:
 
 def _read_column(cells: Cells, name: str, request: Request) -> Column:
     series, numeric = cells.columns[name], name in request.numeric
-    if not numeric and (name in request.factors or isinstance(series.dtype, pd.CategoricalDtype)):
+    dtype = series.dtype
+    if not numeric and (name in request.factors or isinstance(dtype, pd.CategoricalDtype)):
         return as_factor(series)
-    if series.dtype.kind in "mM" or isinstance(series.dtype, pd.PeriodDtype):
+    if dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype):
         raise InputError(
             f"{cells.source}: column {quoted(name)} holds dates or times. Convert them to "
             "numbers, such as days since the start."
         )
-    if series.dtype.kind in "biuf":
+    if dtype.kind in "biuf":
         values = series.to_numpy(dtype=float, na_value=np.nan)
     else:
         codes, uniques = _distinct(series)

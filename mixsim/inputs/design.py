@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property, reduce
 
 import numpy as np
 import pandas as pd
@@ -24,8 +25,9 @@ SHOWN_ROWS = 5
 class Design:
     """A data set under a formula. Columns go by the formula's spelling of their names.
 
-    frame: the used columns in the kept rows. Its index, like `dropped`, is the caller's for a
-        DataFrame, and counts a file's data rows from 1.
+    columns: the used columns in the kept rows.
+    labels: of all rows; the caller's index for a DataFrame, or a file's data rows counted from 1.
+    kept: whether each of those rows is used.
     factors: each factor's level in every kept row, counted from 0.
     notes: what the user should be told about the data.
     """
@@ -33,8 +35,9 @@ class Design:
     formula: str
     source: str
     sample: Sample = field(repr=False)
-    frame: pd.DataFrame = field(repr=False)
-    dropped: pd.Index = field(repr=False)
+    columns: dict[str, Column] = field(repr=False)
+    labels: pd.Index = field(repr=False)
+    kept: np.ndarray = field(repr=False)
     factors: dict[str, Integers] = field(repr=False)
     notes: tuple[str, ...]
     x_encoder: Encoder = field(repr=False)
@@ -54,7 +57,16 @@ class Design:
 
     @property
     def dropped_rows(self) -> int:
-        return len(self.dropped)
+        return self.kept.size - self.sample.n
+
+    @property
+    def dropped(self) -> pd.Index:
+        return self.labels[~self.kept]
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """`columns` under their labels. Building it takes longer than a small fit."""
+        return pd.DataFrame(self.columns, index=self.labels[self.kept], copy=False)
 
     def for_new_data(
         self, data: Data, *, need_response: bool, read: ReadOptions = AUTOMATIC
@@ -62,7 +74,7 @@ class Design:
         """Return x, y and the index of new rows. Those with missing values stay, as NaN."""
         names = self.covariates + self.y_encoder.side.columns * need_response
         names = tuple(dict.fromkeys(names))
-        factors = [name for name in names if self.frame[name].dtype == "category"]
+        factors = [name for name in names if isinstance(self.columns[name], pd.Categorical)]
         request = Request(names, set(names).difference(factors), factors)
         cells = read_cells(data, request, read)
         columns = read_columns(cells, request)
@@ -82,24 +94,25 @@ def load_design(
     request = _request(response, covariates, weights)
     cells = read_cells(data, request, read)
     columns = read_columns(cells, request)
-    keep, notes = _usable_rows(cells, columns, weights)
-    rows = np.flatnonzero(keep)
+    kept, notes = _usable_rows(cells, columns, weights)
+    n = int(np.count_nonzero(kept))
     if cells.lines is not None:
-        check_no_total(cells, columns, response.columns[0], rows[-1])
-    columns = {name: _take(column, rows) for name, column in columns.items()}
+        check_no_total(cells, columns, response.columns[0], np.flatnonzero(kept)[-1])
+    columns = {name: _take(column, kept) for name, column in columns.items()}
     factors = _factor_codes(columns, covariates.factors, cells.source)
-    x_encoder, x = learn_encoding(covariates, columns, rows.size)
-    y_encoder, y = learn_encoding(response, columns, rows.size)
-    _check_finite(x, x_encoder, cells, rows)
-    _check_finite(y, y_encoder, cells, rows)
+    x_encoder, x = learn_encoding(covariates, columns, n)
+    y_encoder, y = learn_encoding(response, columns, n)
+    _check_finite(x, x_encoder, cells, kept)
+    _check_finite(y, y_encoder, cells, kept)
     sample = Sample(x, y[:, 0], None if weights is None else _mean_one(columns[weights]))
     check_fittable(sample.x, sample.y, x_encoder.terms, y_encoder.terms[0], cells.source)
     return Design(
         formula=formula,
         source=cells.source,
         sample=sample,
-        frame=pd.DataFrame(columns, index=cells.index[keep], copy=False),
-        dropped=cells.index[~keep],
+        columns=columns,
+        labels=cells.index,
+        kept=kept,
         factors=factors,
         notes=(*cells.notes, *notes, *tie_notes(sample.y, y_encoder.terms[0])),
         x_encoder=x_encoder,
@@ -135,13 +148,13 @@ def _usable_rows(
                 f"{cells.place(first)}. Weights cannot be negative."
             )
         reasons["with weight 0"] = columns[weights] == 0
-    drop = np.any(list(reasons.values()), axis=0)
+    drop = reduce(np.logical_or, reasons.values())
+    if drop.size and not drop.any():
+        return ~drop, []
     causes = ", ".join(f"{hit.sum():,} {reason}" for reason, hit in reasons.items() if hit.any())
     if drop.all():
         detail = f" ({causes}). Fill in the values, or use other columns" if causes else ""
         raise InputError(f"{cells.source} has no usable rows{detail}.")
-    if not drop.any():
-        return ~drop, []
     labels = cells.index[drop]
     shown = ", ".join(map(str, labels[:SHOWN_ROWS])) + (", ..." if len(labels) > SHOWN_ROWS else "")
     word = "row" if len(labels) == 1 else "rows"
@@ -153,9 +166,10 @@ def _mean_one(weights: Floats) -> Floats:
     return shares / shares.mean()
 
 
-def _take(column: Column, rows: Integers) -> Column:
-    kept = column[rows]
-    return kept.remove_unused_categories() if isinstance(kept, pd.Categorical) else kept
+def _take(column: Column, kept: np.ndarray) -> Column:
+    """Always a copy, so that the caller may go on to change the data."""
+    taken = column[kept]
+    return taken.remove_unused_categories() if isinstance(taken, pd.Categorical) else taken
 
 
 def _factor_codes(
@@ -175,11 +189,11 @@ def _factor_codes(
     return {name: factor.codes.astype(np.int64) for name, factor in factors.items()}
 
 
-def _check_finite(matrix: Floats, encoder: Encoder, cells: Cells, rows: Integers) -> None:
+def _check_finite(matrix: Floats, encoder: Encoder, cells: Cells, kept: np.ndarray) -> None:
     if (finite := np.isfinite(matrix)).all():
         return
     row, term = np.argwhere(~finite)[0]
-    position = int(rows[row])
+    position = int(np.flatnonzero(kept)[row])
     values = ", ".join(
         f"{name} is {cells.columns[name].iloc[position]}"
         for name in encoder.side.columns
@@ -198,10 +212,9 @@ def _encode_new(encoder: Encoder, cells: Cells, columns: Mapping[str, Column]) -
     complete = np.ones(len(cells.index), dtype=bool)
     for name in encoder.side.columns:
         complete &= ~pd.isna(columns[name])
-    rows = np.flatnonzero(complete)
     matrix = np.full((complete.size, len(encoder.terms)), np.nan)
-    if rows.size:
-        kept = {name: columns[name][rows] for name in encoder.side.columns}
-        matrix[rows] = encoder.encode(kept, rows.size)
-        _check_finite(matrix[rows], encoder, cells, rows)
+    if n := int(np.count_nonzero(complete)):
+        kept = {name: columns[name][complete] for name in encoder.side.columns}
+        matrix[complete] = encoded = encoder.encode(kept, n)
+        _check_finite(encoded, encoder, cells, complete)
     return matrix

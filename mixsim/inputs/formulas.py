@@ -77,13 +77,13 @@ def learn_encoding(side: Side, columns: Mapping[str, Column], n: int) -> tuple[E
         for alias, variable in side.variables.items()
         if variable.as_factor or isinstance(columns[variable.column], pd.Categorical)
     }
-    encoder = Encoder(side, levels)
     # formulaic takes longer to import than most data take to fit.
     if not levels and (plain := _PLAIN_SUM.fullmatch(side.code)):
         intercept = [] if plain["zero"] or plain["minus"] else ["Intercept"]
         _check_size(len(intercept) + len(side.variables), n)
-        encoder = replace(encoder, terms=_terms([*intercept, *side.variables], side))
+        encoder = Encoder(side, levels, _terms([*intercept, *side.variables], side))
         return encoder, encoder.encode(columns, n)
+    encoder = Encoder(side, levels)
     x, spec = _materialise(_expand(encoder, n), encoder.aliased(columns), n)
     _check_size(x.shape[1], n)
     return replace(encoder, terms=_terms(spec.column_names, side), spec=spec), x

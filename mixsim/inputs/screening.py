@@ -46,15 +46,15 @@ def check_fittable(x: Floats, y: Floats, terms: Sequence[str], response: str, so
             "Add rows, or use fewer terms."
         )
     columns = [*x.T, y]
-    sizes = np.array([np.abs(column).max() for column in columns])
+    lows, highs = np.array([(column.min(), column.max()) for column in columns]).T
+    sizes = np.maximum(highs, -lows)
     _check_sizes(sizes, [*terms, response], source)
-    spreads = np.array([column.std() for column in columns])
-    if np.ptp(y) <= ROUNDING * sizes[p]:
+    if highs[p] - lows[p] <= ROUNDING * sizes[p]:
         raise UnfittableError(
             f"{source}: the response {quoted(response)} is constant ({y[0]:g}), so there is "
             "nothing to explain. Check that the formula names the right column."
         )
-    triangle = _triangle(x, y, centred=terms[0] == INTERCEPT)
+    triangle, spreads = _decompose(columns, terms[0] == INTERCEPT)
     unexplained = np.abs(triangle.diagonal())
     redundant = (unexplained <= np.maximum(COLLINEAR * spreads, RESOLVED * sizes))[:p]
     if redundant.any():
@@ -68,15 +68,22 @@ def check_fittable(x: Floats, y: Floats, terms: Sequence[str], response: str, so
         )
 
 
-def _triangle(x: Floats, y: Floats, centred: bool) -> Floats:
-    """Return R of the QR decomposition of [x, y] / sqrt(n), with no copy of all the rows."""
-    shift = np.array([0, *x.mean(axis=0)[1:], y.mean()]) * centred  # offsets would cost precision
-    triangle = np.empty((0, shift.size))
-    for start in range(0, y.size, BLOCK_ROWS):
-        rows = slice(start, start + BLOCK_ROWS)
-        block = np.column_stack([x[rows], y[rows]]) - shift
-        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
-    return triangle / np.sqrt(y.size)
+def _decompose(columns: Sequence[Floats], intercept: bool) -> tuple[Floats, Floats]:
+    """Return the columns' triangle, and their standard deviations."""
+    if not intercept:
+        return _triangle(columns, 0.0), np.array([column.std() for column in columns])
+    means = np.array([0, *(column.sum() for column in columns[1:])]) / columns[0].size
+    triangle = _triangle(columns, means)  # offsets would cost precision
+    return triangle, np.hypot.reduce(triangle[1:], initial=0)  # what the intercept leaves of each
+
+
+def _triangle(columns: Sequence[Floats], shift: Floats | float) -> Floats:
+    """Return R of the QR decomposition of (columns - shift) / sqrt(n), a block at a time."""
+    n, triangle = columns[0].size, np.empty((0, len(columns)))
+    for start in range(0, n, BLOCK_ROWS):
+        block = np.array([column[start : start + BLOCK_ROWS] for column in columns]).T - shift
+        triangle = np.asarray(np.linalg.qr(np.concatenate([triangle, block]), mode="r"))
+    return triangle / n**0.5
 
 
 def _check_sizes(sizes: Floats, names: Sequence[str], source: str) -> None:
@@ -110,7 +117,11 @@ def _redundancy(
 
 def tie_notes(y: Floats, response: str) -> list[str]:
     """Warn of a response so heavily tied that normal components describe it badly."""
-    values, counts = np.unique(y, return_counts=True)
+    ordered = np.sort(y)
+    gap = max(2, int(y.size * min(HEAVY_TIE, 1 / FEW_VALUES)) - 1)
+    if not (ordered[gap:] == ordered[:-gap]).any():  # no run is long enough for either note
+        return []
+    values, counts = np.unique(ordered, return_counts=True)
     top = counts.argmax()
     tie = f"exactly {values[top] + 0:.12g} in {counts[top]:,} of {y.size:,} rows"
     tie += f" ({counts[top] / y.size:.0%})"

@@ -8,7 +8,7 @@ import ast
 import re
 import unicodedata
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from mixsim.errors import InputError
 from mixsim.inputs.names import quoted
@@ -59,11 +59,11 @@ class Side:
     variables: dict[str, Variable]
     numeric: frozenset[str]  # columns that have to hold numbers
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(variable.column for variable in self.variables.values()))
 
-    @property
+    @cached_property
     def factors(self) -> frozenset[str]:
         return frozenset(v.column for v in self.variables.values() if v.as_factor)
 

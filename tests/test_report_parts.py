@@ -15,6 +15,7 @@ from PIL import Image
 from mixsim.mixture.parameters import Mixture, Sample
 from mixsim.report.figures import bootstrap_figure, draw_criteria, draw_density
 from mixsim.report.page import Section, render_page, write_report
+from mixsim.report.pdf import render_pdf
 from mixsim.report.style import Plot, new_figure, plain
 from mixsim.report.tables import Table, format_value
 
@@ -92,6 +93,23 @@ def test_reports_are_reproducible_and_leave_matplotlib_alone(tmp_path):
     assert set(first) == {"t.csv", "t.md", "t.tex", "p.png", "p.pdf", "report.html"}
     assert Image.open(io.BytesIO(first["p.png"])).convert("RGB").getpixel((0, 0)) == (255,) * 3
     assert dict.items(matplotlib.rcParams) == dict.items(before)
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+@pytest.mark.parametrize("label", ["weight − 1", "Größe", "вес", "βάρος"])
+def test_a_pdf_embeds_truetype_glyphs_for_any_label(label):
+    figure = new_figure(2, 2)
+    figure.subplots().set_xlabel(label)
+    pdf = render_pdf(figure)
+    assert b"/FontFile2" in pdf and b"/Type3" not in pdf and b"LastResort" not in pdf
+
+
+def test_a_pdf_keeps_the_font_that_the_user_chose():
+    with matplotlib.rc_context({"font.family": "DejaVu Serif"}):
+        figure = new_figure(2, 2)
+        figure.subplots().set_xlabel("weight")
+        pdf = render_pdf(figure)
+    assert b"DejaVuSerif" in pdf and b"DejaVuSans" not in pdf
 
 
 @pytest.mark.parametrize("statistic", [0.0, 8.0, 45.0, 2000.0])

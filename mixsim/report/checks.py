@@ -10,7 +10,7 @@ import pandas as pd
 
 from mixsim.inference.residuals import ALPHA, Band, Envelope
 from mixsim.inference.verdict import CLOSE, Verdict
-from mixsim.report.names import criterion_label
+from mixsim.report.names import MAIN_CRITERIA, criterion_label
 from mixsim.report.tables import Table
 
 if TYPE_CHECKING:
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
     from mixsim.report.style import Plot
 
-MAIN_CRITERIA = ("bic", "aic", "icl")
 MOST_TERMS = 4  # drawn in the plot of residuals; the envelope covers them all
 
 

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from mixsim.arrays import Floats, Integers, random_stream
 from mixsim.inference.criteria import choose
 from mixsim.mixture.parameters import Mixture, Sample
-from mixsim.report.names import criterion_label
+from mixsim.report.names import MAIN_CRITERIA, criterion_label
 from mixsim.report.style import (
     FONT_SIZE,
     GREY,
@@ -34,8 +34,18 @@ def _some_rows(n: int, most: int) -> Integers:
     return np.arange(n) if n <= most else random_stream("plot").choice(n, most, replace=False)
 
 
+class _TicksInView(MaxNLocator):
+    """Matplotlib would build a tick beyond each end of the axis, only to leave it undrawn."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        ticks = np.asarray(super().tick_values(vmin, vmax))
+        slack = 1e-10 * (vmax - vmin)
+        return ticks[(vmin - slack <= ticks) & (ticks <= vmax + slack)]
+
+
 def _few_ticks(ax: Axes) -> None:
-    ax.locator_params(nbins=5, steps=[1, 2, 5, 10])
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(_TicksInView(5, steps=[1, 2, 5, 10]))
 
 
 def _corner_note(ax: Axes, text: str) -> None:
@@ -87,11 +97,9 @@ def draw_density(ax: Axes, sample: Sample, mixture: Mixture) -> None:
     _few_ticks(ax)
 
 
-def draw_criteria(
-    ax: Axes, frame: pd.DataFrame, criteria: Sequence[str] = ("bic", "aic", "icl")
-) -> None:
+def draw_criteria(ax: Axes, frame: pd.DataFrame, *, legend: bool = True) -> None:
     """Draw criteria against K from a frame with k and status. A filled mark is the choice."""
-    for j, name in enumerate(name for name in criteria if name in frame):
+    for j, name in enumerate(name for name in MAIN_CRITERIA if name in frame):
         style: dict[str, Any] = {"color": colour(j), "marker": marker(j), "linewidth": 1}
         ax.plot(
             frame["k"].to_numpy(),
@@ -108,11 +116,12 @@ def draw_criteria(
         size = max(7.5 - 1.5 * j, 4)  # equal choices nest, so each stays in view
         ax.plot(best["k"].to_numpy(), best[name].to_numpy(), markersize=size, zorder=3, **style)
     _few_ticks(ax)
-    ax.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_locator(_TicksInView(8, integer=True, min_n_ticks=1))
     ax.margins(0.08)
     ax.set_xlabel("Components, K")
     ax.set_ylabel("Criterion")
-    ax.legend(frameon=False, fontsize=FONT_SIZE - 1, labelspacing=0.2, borderaxespad=0.1)
+    if legend:
+        ax.legend(frameon=False, fontsize=FONT_SIZE - 1, labelspacing=0.2, borderaxespad=0.1)
 
 
 def bootstrap_figure(tests: Sequence[Any]) -> Figure:

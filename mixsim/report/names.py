@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+MAIN_CRITERIA = ("bic", "aic", "icl")  # those that figures show
 _CRITERIA = {
     "aic": "AIC",
     "aic3": "AIC3",

@@ -67,7 +67,6 @@ def save_drawing(drawing: Drawing, folder: Path) -> Picture:
 @cache
 def _drawing_code() -> str:
     """An edit to these files must reach the figures even before the version changes."""
-    paths = (
-        Path(__file__).with_name(f"{name}.py") for name in ("style", "figures", "study_figures")
-    )
+    modules = ("figures", "names", "pdf", "study_drawings", "study_figures", "style")
+    paths = (Path(__file__).with_name(f"{name}.py") for name in modules)
     return __version__ + "".join(path.read_text(encoding="utf-8") for path in paths)

@@ -51,7 +51,8 @@ def fits_figure(replications: Sequence[Replication]) -> Figure:
         draw_density(density, found.sample, mixture)
         density.set_xlabel("y")
         rows = [{"k": each.k, "status": each.status} | score(each) for each in found.fits]
-        draw_criteria(criteria, pd.DataFrame(rows))
+        explained = any(ax.get_legend() for ax in figure.axes)
+        draw_criteria(criteria, pd.DataFrame(rows), legend=not explained)
     return figure
 
 

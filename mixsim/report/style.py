@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-import matplotlib
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.transforms import ScaledTranslation
 from PIL import Image, PngImagePlugin
 
 from mixsim.files import write_atomically
@@ -82,12 +82,26 @@ def new_grid(
         "wspace": (left + right) / (panel[0] - left - right),
         "hspace": (below + above) / (panel[1] - below - above),
     }
-    return figure, figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins)
+    axes = figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins)
+    # One line of tick labels has a known height, so Matplotlib need not measure it.
+    under_ticks = ScaledTranslation(0, -(FONT_SIZE + 8.5) / 72, figure.dpi_scale_trans)
+    for ax in axes.flat:
+        ax.xaxis.set_label_coords(0.5, 0, ax.transAxes + under_ticks)
+    return figure, axes
 
 
 def set_title(ax: Any, text: str) -> None:
     # A given height spares Matplotlib from measuring every tick label to place the title.
     ax.set_title(plain(text), loc="left", fontsize=FONT_SIZE + 1, y=1.0, pad=5)
+
+
+def _freeze_layout(figure: Figure) -> None:
+    """Keep the panels and their labels where they were drawn, so that the PDF reuses that work."""
+    figure.set_layout_engine(None)
+    for ax in figure.axes:
+        for axis in (ax.xaxis, ax.yaxis):
+            drawn = axis.label.get_transform().transform(axis.label.get_position())
+            axis.set_label_coords(*ax.transAxes.inverted().transform(drawn))
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +121,7 @@ class Plot:
         """The picture in 256 colours, which takes a third of the space."""
         canvas = FigureCanvasAgg(self.figure)
         canvas.draw()
-        self.figure.set_layout_engine(None)  # the PDF reuses this layout
+        _freeze_layout(self.figure)
         image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
         image = image.quantize(method=Image.Quantize.FASTOCTREE)
         # Quantising averages white with its neighbours, which would tint the background.
@@ -119,15 +133,11 @@ class Plot:
         image.save(out, "png", dpi=(DPI, DPI), pnginfo=notes)
         return out.getvalue()
 
-    def pdf(self) -> bytes:
-        out = io.BytesIO()
-        with matplotlib.rc_context({"pdf.fonttype": 42}):  # journals refuse the default Type 3
-            self.figure.savefig(out, format="pdf", dpi=300, metadata={"CreationDate": None})
-        return out.getvalue()
-
 
 def write_plot(plot: Plot, folder: Path) -> None:
+    from mixsim.report.pdf import render_pdf  # a figure that is only shown needs no fontTools
+
     # The PNG is drawn first, for its layout, and written last, so that it vouches for the PDF.
-    png, pdf = plot.png, plot.pdf()
+    png, pdf = plot.png, render_pdf(plot.figure)
     write_atomically(Path(folder) / f"{plot.name}.pdf", pdf)
     write_atomically(Path(folder) / f"{plot.name}.png", png)

@@ -127,6 +127,17 @@ def test_column_names_stay_text(tmp_path):
     assert not pd.read_csv(tmp_path / "parameters.csv").parameter.str.startswith("=").any()
 
 
+def test_long_names_are_shortened_in_a_plot_and_still_differ():
+    data = pd.read_csv(CROSSING).rename(columns={"y": "concentration_" * 4 + "mg"})
+    data["site"] = np.resize(["Northamptonshire_East", "Northamptonshire_West"], len(data))
+    (ax,) = fitting.fit(f"{'concentration_' * 4}mg ~ site", data, k=1).plot().axes
+    assert [text.get_text() for text in ax.get_xticklabels()] == [
+        "Northam…ire_East",
+        "Northam…ire_West",
+    ]
+    assert ax.get_ylabel().startswith("concentration") and len(ax.get_ylabel()) == 40
+
+
 def test_blrt_reports_each_test_and_is_quiet_on_request(tmp_path):
     result = run("blrt", CROSSING, *QUICK, "-B", 19, "--json", "--quiet", "--out", tmp_path)
     answer = json.loads(result.stdout)

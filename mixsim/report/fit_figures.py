@@ -1,7 +1,6 @@
 """Plots of a fit to a user's data, for none, one or many covariates."""
 
 import math
-import textwrap
 
 import numpy as np
 import pandas as pd
@@ -18,6 +17,7 @@ from mixsim.report.style import FONT_SIZE, INK, Plot, colour, line_style, marker
 
 PANEL = (4.8, 3.4)
 TICKS = 7
+LABEL_WIDTH = 40
 MAX_PANELS = 12
 GRID_POINTS = 200
 MAX_LEVEL_LABELS = 15
@@ -42,7 +42,7 @@ def _density(estimate: Estimate, design: Design) -> Plot:
     figure = new_figure(*PANEL)
     ax = figure.subplots()
     draw_density(ax, estimate.sample, estimate.require_mixture())
-    ax.set_xlabel(_label(design.response))
+    ax.set_xlabel(plain(design.response, LABEL_WIDTH))
     ax.locator_params(nbins=TICKS)
     _legend(figure, estimate.k, points=False)
     caption = "The response, with the fitted density (thin line) and each component's part of it."
@@ -55,7 +55,7 @@ def _fitted(estimate: Estimate, design: Design) -> Plot:
     fitted = estimate.sample.y - _residuals(estimate)
     draw_points(ax, fitted, estimate.sample.y, estimate.posterior.argmax(axis=1))
     ax.axline((fitted.mean(), fitted.mean()), slope=1, color=INK, linewidth=0.6)
-    ax.set(xlabel="Fitted value", ylabel=_label(design.response))
+    ax.set(xlabel="Fitted value", ylabel=plain(design.response, LABEL_WIDTH))
     _legend(figure, estimate.k, lines=False)
     caption = "The response against its fitted value in each row's most probable component."
     return Plot("fitted", caption, figure)
@@ -71,7 +71,7 @@ def _components(estimate: Estimate, design: Design, unseen: tuple[Unseen, ...]) 
         ax = figure.add_subplot(rows, columns, place + 1)
         _draw_covariate(ax, estimate, design, unseen, name, typical)
         if place % columns == 0:
-            ax.set_ylabel(_label(design.response + ("" if alone else ", adjusted")))
+            ax.set_ylabel(plain(design.response + ("" if alone else ", adjusted"), LABEL_WIDTH))
     _legend(figure, estimate.k)
     caption = "Each component's mean, and each row marked by its most probable component."
     if not alone:
@@ -109,11 +109,11 @@ def _draw_covariate(
     if categorical:
         _draw_levels(ax, positions, y, labels, means)
         step = math.ceil(count / MAX_LEVEL_LABELS)
-        texts = [_label(level, 16) for level in grid[::step]]
+        texts = [plain(level, 16) for level in grid[::step]]
         ax.set_xticks(places[::step], texts, rotation=90 * (sum(map(len, texts)) > 24))
     else:
         draw_lines(ax, positions, y, labels, places, means)
-    ax.set_xlabel(_label(name))
+    ax.set_xlabel(plain(name, LABEL_WIDTH))
     ax.locator_params("y", nbins=TICKS)
 
 
@@ -139,10 +139,6 @@ def _residuals(estimate: Estimate) -> Floats:
     """Return each row's residual in its most probable component."""
     means = estimate.require_mixture().means(estimate.sample.x)
     return estimate.sample.y - means[np.arange(estimate.n), estimate.posterior.argmax(axis=1)]
-
-
-def _label(text: object, width: int = 40) -> str:
-    return plain(textwrap.fill(str(text), width, max_lines=1, placeholder="..."))
 
 
 def _legend(figure: Figure, k: int, *, points: bool = True, lines: bool = True) -> None:

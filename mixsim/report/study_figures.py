@@ -1,7 +1,6 @@
 """Draws a study's figures."""
 
 import math
-import textwrap
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -69,7 +68,7 @@ def _draw_fit(ax: Axes, found: Replication, mixture: Mixture) -> None:
     name, values = next(iter(found.data.covariates.items()), ("Row", np.arange(1.0, y.size + 1)))
     along = np.argsort(values)[np.linspace(0, y.size - 1, LINE_POINTS).astype(int)]
     draw_lines(ax, values, y, labels, values[along], means[along])
-    ax.set_xlabel(plain(textwrap.shorten(name, 30)))
+    ax.set_xlabel(plain(name, 30))
 
 
 def correct_figure(
@@ -97,7 +96,7 @@ def correct_figure(
         ax.set_xticks(shown, [plain(ticks[position]) for position in shown])
         ax.set_yticks([0, 0.25, 0.5, 0.75, 1])
         ax.set(ylim=(-0.03, 1.03), xlabel=plain(x_label), ylabel="Share choosing the true K")
-        set_title(ax, title if len(title) <= 48 else f"{title[:23]}…{title[-24:]}")
+        set_title(ax, title, 48)
     for ax in axes.flat[len(panels) :]:
         ax.remove()
     labels = [plain(criterion_label(name)) for name in handles]

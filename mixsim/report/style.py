@@ -39,9 +39,12 @@ def marker(j: int) -> str:
     return _MARKERS[j % len(_MARKERS)]
 
 
-def plain(text: object) -> str:
-    """Keep a user's text from being read as mathematics in a label."""
-    return one_line(text).replace("$", r"\$")
+def plain(text: object, width: int | None = None) -> str:
+    """Keep a user's text from being read as mathematics in a label, and within `width`."""
+    line = one_line(text)
+    if width and len(line) > width:  # both ends stay, since similar names differ at either
+        line = f"{line[: (width - 1) // 2]}…{line[-(width // 2) :]}"
+    return line.replace("$", r"\$")
 
 
 class _StyledFigure(Figure):
@@ -90,9 +93,9 @@ def new_grid(
     return figure, axes
 
 
-def set_title(ax: Any, text: str) -> None:
+def set_title(ax: Any, text: str, width: int | None = None) -> None:
     # A given height spares Matplotlib from measuring every tick label to place the title.
-    ax.set_title(plain(text), loc="left", fontsize=FONT_SIZE + 1, y=1.0, pad=5)
+    ax.set_title(plain(text, width), loc="left", fontsize=FONT_SIZE + 1, y=1.0, pad=5)
 
 
 def _freeze_layout(figure: Figure) -> None:

@@ -6,8 +6,9 @@ from abc import ABC, abstractmethod
 from os import PathLike
 from pathlib import Path
 
+from mixsim.report.escaping import one_line
 from mixsim.report.page import Section, write_report
-from mixsim.report.tables import TEXT_WIDTH, Table, one_line
+from mixsim.report.tables import TEXT_WIDTH, Table
 
 
 class Text(str):

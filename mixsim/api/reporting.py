@@ -7,18 +7,12 @@ from pathlib import Path
 from mixsim.errors import InputError
 from mixsim.report.collection import write_collection
 from mixsim.report.index import saved_outputs
-from mixsim.report.studies import write_study
 from mixsim.report.tables import Table
 from mixsim.study.config import Config
 from mixsim.study.outputs import write_results
 from mixsim.study.results import Study, find_studies, load_study
 
 _log = logging.getLogger(__name__)
-
-
-def write_study_outputs(study: Study, folder: str | PathLike[str]) -> None:
-    """Write a study's tables as CSV, Markdown and LaTeX, and its figures as PNG and PDF."""
-    write_study(study, Path(folder))
 
 
 def report(directory: str | PathLike[str] = "results") -> Path:

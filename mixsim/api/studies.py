@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mixsim.inference.criteria import CRITERIA, Criterion
+from mixsim.report.studies import write_study
 from mixsim.study.config import Config, ConfigSource, load_config
 from mixsim.study.outputs import write_results
 from mixsim.study.results import Study, check_criteria, read_study
@@ -63,10 +64,8 @@ def _run(
         if criteria:
             study = study.with_criteria(criteria)
         if folder is not None:
-            from mixsim.api.reporting import write_study_outputs  # imports Matplotlib
-
             write_results(study, folder)
-            write_study_outputs(study, folder)
+            write_study(study, folder)
     return study
 
 

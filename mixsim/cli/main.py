@@ -19,8 +19,8 @@ COMMANDS = {
     "run": "studies",
     "plan": "planning",
     "report": "reporting",
-    "init": "studies",
-    "simulate": "studies",
+    "init": "generating",
+    "simulate": "generating",
 }
 
 

@@ -1,6 +1,5 @@
-"""`mixsim run`, `init` and `simulate`, and `mixsim blrt` on configs."""
+"""`mixsim run`, and `mixsim blrt` on configs."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import timedelta
@@ -142,52 +141,3 @@ def _show_work(loaded: list["Config"], out: Path, jobs: int | None, as_json: boo
     click.echo(
         f"Roughly {timedelta(seconds=round(seconds))} (h:mm:ss) on {threads} thread(s) here."
     )
-
-
-@click.command(short_help="Write a commented starter config.")
-@click.argument("file", default="study.yaml", type=click.Path(dir_okay=False, path_type=Path))
-def init(file: Path) -> None:
-    """Write a commented starter config to FILE (default: study.yaml).
-
-    \b
-    Example:
-      mixsim init two_lines.yaml
-    """
-    from mixsim.files import write_atomically
-    from mixsim.study.config import shipped_configs
-
-    if file.exists():
-        raise InputError(f"{file} already exists. Give another name, or remove it first.")
-    write_atomically(file, shipped_configs()["starter"].read_bytes())
-    LOGGER.info("Wrote %s. Edit it, then: mixsim run %s", file, file)
-
-
-@click.command(short_help="Print one simulated data set as CSV.")
-@click.argument("source", metavar="CONFIG")
-@options.n
-@click.option(
-    "--replication", type=click.IntRange(min=1), default=1, help="Which replication. Default: 1."
-)
-@configs.scenario
-@options.seed
-@configs.assignments
-def simulate(source: str, replication: int, scenario: str | None, **settings: Any) -> None:
-    """Print a data set as CSV, with each row's true component.
-
-    It is exactly the data set that `run` analyses at that n and replication.
-
-    \b
-    Examples:
-      mixsim simulate model1 -n 300 > data.csv
-      mixsim simulate model4 -n 100 --replication 17
-    """
-    from mixsim.study.config import load_config
-    from mixsim.study.scenarios import Cell, find_scenario, list_scenarios
-
-    config = load_config(source, configs.as_overrides(**settings))
-    chosen = find_scenario(list_scenarios(config), scenario)
-    n, *others = chosen.config.sample_sizes
-    if others:
-        raise InputError(f"{source} has several sample sizes. Choose one, such as -n {n}.")
-    frame = Cell(chosen, n).population.dataset(replication).frame()
-    frame.to_csv(sys.stdout.buffer, index=False, lineterminator="\n")

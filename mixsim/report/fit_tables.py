@@ -13,7 +13,8 @@ from mixsim.inference.criteria import CRITERIA
 from mixsim.inputs.design import Design
 from mixsim.mixture.fit import Estimate
 from mixsim.mixture.settings import Search
-from mixsim.report.tables import Table, spreadsheet_text
+from mixsim.report.escaping import spreadsheet_text
+from mixsim.report.tables import Table
 
 NUMBERS = ["estimate", "std_error", "lower", "upper"]
 

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
+from mixsim.report.escaping import markdown_text
 from mixsim.report.paper.audit import AUDIT_FILES
 from mixsim.report.pictures import Picture, read_picture
 from mixsim.report.studies import STUDY_FILES
-from mixsim.report.tables import Table, markdown_text, read_table
+from mixsim.report.tables import Table, read_table
 
 SIGNATURE = "<!-- Written by `mixsim report`, which replaces this file. -->"
 _ORDER = ("table-1", "table-errata", *AUDIT_FILES, *STUDY_FILES, ".*")

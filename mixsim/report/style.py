@@ -13,7 +13,7 @@ from matplotlib.transforms import ScaledTranslation
 from PIL import Image, PngImagePlugin
 
 from mixsim.files import write_atomically
-from mixsim.report.tables import one_line
+from mixsim.report.escaping import one_line
 
 DPI = 170
 FONT_SIZE = 8

@@ -17,50 +17,11 @@ import pandas as pd
 
 from mixsim.errors import InputError
 from mixsim.files import write_atomically
+from mixsim.report.escaping import latex_text, markdown_text, one_line, spreadsheet_text
 
 MISSING = "–"
 TEXT_WIDTH = 100
 LATEX_PAGE_ROWS = 45  # a longer table has to break across pages
-
-_LATEX = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {character: "{" + character + "}" for character in "[]*"}  # \\ would take these as options
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "–": "--",
-        "−": "$-$",
-        "±": r"$\pm$",
-        "×": r"$\times$",
-        "≤": r"$\le$",
-        "≥": r"$\ge$",
-        "α": r"$\alpha$",
-        "σ": r"$\sigma$",
-    }
-)
-
-
-def one_line(text: object) -> str:
-    """Replace line breaks and terminal control characters with spaces."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", str(text))
-
-
-def markdown_text(text: object) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&~$#])", r"\\\1", one_line(text))
-
-
-def latex_text(text: object) -> str:
-    return one_line(text).translate(_LATEX)
-
-
-def spreadsheet_text(value: Any) -> Any:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    risky = isinstance(value, str) and re.match(r"[\t\r]|\s*[=+@-]", value)
-    return f"'{value}" if risky and not re.fullmatch(r"[+-]?[\d.]+(e[+-]?\d+)?", value) else value
 
 
 def _is_number(value: object) -> bool:
@@ -262,7 +223,6 @@ def read_table(path: Path) -> Table:
     return Table(path.stem, unescaped(title), cells.map(unescaped), bold, note)
 
 
-def write_table(table: Table, folder: Path, formats: Iterable[str] = ("csv", "md", "tex")) -> None:
-    render = {"csv": table.csv, "md": table.markdown, "tex": table.latex}
-    for suffix in formats:
-        write_atomically(Path(folder) / f"{table.name}.{suffix}", render[suffix]())
+def write_table(table: Table, folder: Path) -> None:
+    for suffix, text in {"csv": table.csv(), "md": table.markdown(), "tex": table.latex()}.items():
+        write_atomically(folder / f"{table.name}.{suffix}", text)

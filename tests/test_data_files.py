@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mixsim.errors import InputError
-from mixsim.inputs import cells, textfiles
+from mixsim.inputs import cells, textfiles, workbooks
 from mixsim.inputs.design import load_design
 from mixsim.inputs.tables import ReadOptions
 
@@ -70,14 +70,25 @@ def test_other_ways_to_write_a_table(load, name):
     assert_clean(load(SAME[name]))
 
 
+@pytest.mark.parametrize("name", ["Größe", "€", "µg/m³", "β", "Δt", "Ã", "№", "体重"])
+def test_usual_encodings_need_no_option(load, name):
+    frame = FRAME.rename(columns={"x": name})
+    for columns in ([name, "y"], ["y", name]):
+        text = frame[columns].to_csv(index=False)
+        for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"):
+            content = text.encode(encoding, "ignore")
+            if content.decode(encoding) == text:
+                assert load(content, f"y ~ `{name}`").sample.x[:, 1].tolist() == X
+
+
 @pytest.mark.parametrize(
-    ("name", "encoding"),
-    [("Größe", "cp1252"), ("długość", "cp1250"), ("масса", "cp1251"), ("体重", "cp932"),
-     ("身高", "gbk")],
-)  # fmt: skip
-def test_windows_encodings_are_told_by_the_names(load, name, encoding):
-    text = FRAME[["x", "y"]].rename(columns={"x": name}).to_csv(index=False)
-    assert load(text.encode(encoding), f"y ~ {name}").sample.x[:, 1].tolist() == X
+    ("name", "encoding"), [("długość", "cp1250"), ("масса", "cp1251"), ("体重", "cp932")]
+)
+def test_other_code_pages_ask_for_the_option(load, name, encoding):
+    content = FRAME[["x", "y"]].rename(columns={"x": name}).to_csv(index=False).encode(encoding)
+    with pytest.raises(InputError, match="--encoding"):
+        load(content, f"y ~ {name}")
+    assert load(content, f"y ~ {name}", encoding=encoding).sample.x[:, 1].tolist() == X
 
 
 def test_standard_input(monkeypatch):
@@ -222,6 +233,24 @@ def test_workbook_with_a_title_and_several_sheets(tmp_path):
         load_design("y ~ x", path)
     for sheet, n in [("2024", 10), ("Pilot", 5), (3, 5)]:
         assert load_design("y ~ x", path, read=ReadOptions(sheet=sheet)).sample.n == n
+
+
+def test_a_workbook_is_limited_by_its_unzipped_size(tmp_path, monkeypatch):
+    path = tmp_path / "data.xlsx"
+    FRAME.to_excel(path)
+    monkeypatch.setattr(workbooks, "MAX_UNZIPPED", 2 * path.stat().st_size)
+    with pytest.raises(InputError, match=r"data.xlsx unzips to .* past the limit .* CSV"):
+        load_design(FORMULA, path)
+
+
+def test_error_cells_and_a_stray_cell_far_from_the_table(tmp_path):
+    path = tmp_path / "data.xlsx"
+    with pd.ExcelWriter(path, engine="openpyxl") as book:
+        FRAME.to_excel(book, index=False)
+        book.sheets["Sheet1"]["A3"] = "#DIV/0!"
+        book.sheets["Sheet1"]["XFD100000"] = " "  # as a rectangle, 1.6 billion cells
+    design = load_design(FORMULA, path)
+    assert (design.sample.n, design.dropped.tolist()) == (9, [2])
 
 
 def test_parquet(tmp_path):

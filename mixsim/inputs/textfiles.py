@@ -3,13 +3,13 @@
 import csv
 import io
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import BinaryIO, TextIO
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import CharsetMatch, from_bytes
+from charset_normalizer import from_bytes
 
 from mixsim.errors import InputError
 from mixsim.inputs.cells import MISSING, Cells, Request, check_rows, sheet_cells
@@ -21,14 +21,13 @@ from mixsim.inputs.layout import (
     split_head,
     split_rows,
 )
-from mixsim.inputs.names import find_column, fold
+from mixsim.inputs.names import find_column
 from mixsim.inputs.options import ReadOptions
 
 HEAD_SIZE = 1 << 20  # the start of a file, from which its encoding and layout are worked out
 CHUNK_CELLS = 500_000  # parsed at a time, which bounds the memory that unused columns take
 MAX_COLUMNS = 50_000
-ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254"]
-ENCODINGS += ["cp1255", "cp1256", "cp1257", "cp932", "gbk", "cp949", "cp950"]
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 _OPEN_END = "open end"  # marks the rows with no value in the last named column
 _ADVICE = "If those are not the column names, set --header-row, --separator or --encoding."
@@ -48,7 +47,7 @@ class Layout:
 
 
 def read_text(stream: BinaryIO, request: Request, options: ReadOptions, source: str) -> Cells:
-    encoding = options.encoding or _encoding(stream.read(HEAD_SIZE), request.names, source)
+    encoding = options.encoding or _encoding(stream.read(HEAD_SIZE), source)
     try:
         with io.TextIOWrapper(stream, encoding) as text:
             layout = _layout(_rewound(text).read(HEAD_SIZE), request, options, source)
@@ -70,25 +69,21 @@ def read_text(stream: BinaryIO, request: Request, options: ReadOptions, source: 
     return replace(cells, decimal=layout.decimal, notes=notes)
 
 
-def _encoding(head: bytes, names: Sequence[str], source: str) -> str:
-    """Of the encodings that can read the head, take the commonest in which the names appear.
-
-    A table of numbers has too few letters for the library's own ranking by language.
-    """
-
-    def commonest(match: CharsetMatch) -> str:
-        return min(match.could_be_from_charset, key=ENCODINGS.index)
-
-    def merit(match: CharsetMatch) -> tuple[int, int]:
-        text = fold(str(match)[: HEAD_SIZE // 16])
-        return sum(fold(name) in text for name in names), -ENCODINGS.index(commonest(match))
-
+def _encoding(head: bytes, source: str) -> str:
     if len(head) == HEAD_SIZE:  # cut between characters: after a line, or a 2- or 4-byte unit
         head = head[: head.rfind(b"\n") // 4 * 4 if b"\n\0" in head else head.rfind(b"\n")]
-    matches = from_bytes(head, cp_isolation=ENCODINGS, threshold=np.inf, preemptive_behaviour=False)
-    if not matches:
+    # Scoring is turned off: it is meant for prose, and takes a UTF-8 table with a β for cp1252.
+    match = from_bytes(
+        head,
+        steps=1,
+        chunk_size=1,
+        threshold=np.inf,
+        cp_isolation=ENCODINGS,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None:
         raise InputError(f"{source} is not text in a usual encoding. Give its --encoding.")
-    return commonest(max(matches, key=merit))
+    return match.encoding
 
 
 def _rewound(text: TextIO) -> TextIO:

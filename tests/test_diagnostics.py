@@ -11,7 +11,7 @@ from scipy import integrate, stats
 from mixsim.errors import InputError
 from mixsim.inference.diagnostics import DiagnosticPlan, run_diagnostics, shared_parameters
 from mixsim.inference.identifiability import assess
-from mixsim.inference.labels import assign, constrain, match_labels, pack
+from mixsim.inference.labels import assign, constrain, match_labels, pack, unpack
 from mixsim.inference.resolution import Resolution
 from mixsim.mixture.parameters import Mixture
 from mixsim.mixture.settings import Search
@@ -56,7 +56,8 @@ def test_assignment_beats_every_other_permutation(seed, k):
         return (gaps**2).mean(axis=0).sum() + ((mixture.sigmas - reference.sigmas) ** 2).sum()
 
     best = min(cost(one.reordered(order)) for order in permutations(range(k)))
-    assert cost(match_labels(one, reference, x)) == pytest.approx(best)
+    (matched,) = match_labels(pack(one)[None], pack(reference), x)
+    assert cost(unpack(matched)) == pytest.approx(best)
 
 
 def test_both_relabellings_undo_a_shuffle():

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import mixsim
-from mixsim.study import replication, scenarios, trials
+from mixsim.study import decoding, replication, scenarios, trials
 from mixsim.study.config import load_config
 from mixsim.study.results import load_study, read_study
 from mixsim.study.runner import measure_study, run_study
@@ -68,6 +68,19 @@ def test_summaries_agree_with_the_raw_tables(study):
         assert (row.difference, row.mcse) == pytest.approx((gaps.mean(), gaps.sem()))
     rates = dict(zip(study.rejections["kind"], study.rejections["rate"], strict=True))
     assert rates == {"power": (chosen["blrt"] > 1).mean(), "size": (chosen["blrt"] > 2).mean()}
+
+
+def test_stored_results_are_parsed_once_for_all_tables(monkeypatch):
+    whole, found, parsed = fill(None), fill(None), []
+    expected, outcome = whole.criteria, decoding.CellResults.outcome
+    monkeypatch.setattr(decoding, "RECORDS_AT_A_TIME", 4)
+    monkeypatch.setattr(
+        decoding.CellResults, "outcome", lambda self, r: parsed.append(r) or outcome(self, r)
+    )
+    for name in ("criteria", "blrt", "selection", "rejections", "recovery"):
+        assert len(getattr(found, name))
+    assert parsed == [1, 2, 3, 4, 5, 6]
+    pd.testing.assert_frame_equal(found.criteria, expected)
 
 
 def test_recovery_matches_labels():

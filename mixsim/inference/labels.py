@@ -58,10 +58,9 @@ def clearest_order(fits: Floats) -> int:
     return int(gaps.min(axis=0).argmax())
 
 
-def match_labels(mixture: Mixture, reference: Mixture, x: Floats) -> Mixture:
-    """Reorder one `mixture` to follow `reference` at the covariates `x`, as `assign` does."""
-    triangle = np.linalg.qr(x, mode="r") / np.sqrt(len(x))
-    return unpack(assign(pack(mixture)[None], pack(reference), triangle)[0])
+def match_labels(fits: Floats, reference: Floats, x: Floats) -> Floats:
+    """Reorder each fit to follow `reference` at the covariates `x`, as `assign` does."""
+    return assign(fits, reference, np.linalg.qr(x, mode="r") / np.sqrt(len(x)))
 
 
 def _reordered(fits: Floats, orders: Integers) -> Floats:

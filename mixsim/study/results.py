@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,13 +17,12 @@ from mixsim.mixture.parameters import Sample
 from mixsim.mixture.settings import ENGINE_VERSION
 from mixsim.study import summaries
 from mixsim.study.config import Config, load_config
+from mixsim.study.decoding import CellResults
 from mixsim.study.generate import Dataset
 from mixsim.study.replication import FIT_FIELDS, TEST_FIELDS, Part, restore_fit, restore_test
 from mixsim.study.scenarios import Cell, Scenario, find_scenario, list_cells, list_scenarios
 from mixsim.study.store import STORE_NAME, Store, peek_store
-from mixsim.study.summaries import CellResults
 
-ROWS_AT_A_TIME = 5000  # as dicts, rows take several times the memory that they do in a frame
 RESERVED = {"scenario", "n", "replication", "seed", "blrt", "cv", "mixture", "starts", *FIT_FIELDS}
 
 
@@ -72,12 +70,13 @@ class Study:
         """replication, k, status, loglik, n_params, each criterion, converged, starts_reached,
         rejected_loglik."""
         columns = ["replication", *FIT_FIELDS[:4], *self.criterion_names, *FIT_FIELDS[4:]]
-        return self._table(CellResults.fit_rows, columns).astype({"rejected_loglik": float})
+        table = self._joined(lambda found: found.decoded.fits, columns)
+        return table.astype({"rejected_loglik": float})
 
     @cached_property
     def blrt(self) -> pd.DataFrame:
         """replication, k0, k1, statistic, p_value, draws, failed_draws, stop_reason, rejected."""
-        return self._table(CellResults.test_rows, ["replication", *TEST_FIELDS])
+        return self._joined(lambda found: found.decoded.tests, ["replication", *TEST_FIELDS])
 
     @cached_property
     def selection(self) -> pd.DataFrame:
@@ -144,13 +143,20 @@ class Study:
     def _table(
         self, rows: Callable[[CellResults], Iterator[dict[str, Any]]], columns: list[str]
     ) -> pd.DataFrame:
+        def pieces(found: CellResults) -> list[pd.DataFrame]:
+            records = list(rows(found))
+            return [pd.DataFrame(records, columns=columns)] if records else []
+
+        return self._joined(pieces, columns)
+
+    def _joined(
+        self, pieces: Callable[[CellResults], list[pd.DataFrame]], columns: list[str]
+    ) -> pd.DataFrame:
         frames = []
         for found in self.results:
             scenario = found.cell.scenario
             labels = {"scenario": scenario.name, **scenario.values, "n": found.cell.n}
-            remaining = rows(found)
-            while records := list(islice(remaining, ROWS_AT_A_TIME)):
-                frames.append(pd.DataFrame(records, columns=columns).assign(**labels))
+            frames += [piece.assign(**labels) for piece in pieces(found)]
         columns = ["scenario", *self.varied, "n", *columns]
         if not frames:
             return pd.DataFrame(columns=columns)

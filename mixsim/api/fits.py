@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -16,7 +15,7 @@ from mixsim.api.reported import Reported
 from mixsim.arrays import Floats
 from mixsim.errors import InputError
 from mixsim.inference.classification import classification_table, relative_entropy
-from mixsim.inference.criteria import CRITERIA, Criterion, choose, score
+from mixsim.inference.criteria import CRITERIA, Criterion, choose
 from mixsim.inference.estimability import Unseen, estimable, unseen_levels
 from mixsim.inference.information import StandardErrors, parameter_table, standard_errors
 from mixsim.inputs.design import Design
@@ -42,6 +41,7 @@ class Fit(Reported):
     design: Design
     search: Search
     seed: int
+    _scores: dict[str, float] = field(default_factory=dict, init=False)
 
     @property
     def k(self) -> int:
@@ -96,7 +96,7 @@ class Fit(Reported):
 
     @property
     def criteria(self) -> dict[str, float]:
-        return dict(self._criteria)
+        return {name: self._score(name) for name in CRITERIA}
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -171,9 +171,13 @@ class Fit(Reported):
         """Write the tables, the plots, posteriors.csv and report.html."""
         Selection((self,)).save(folder)
 
-    @cached_property
-    def _criteria(self) -> Mapping[str, float]:
-        return score(self.estimate)
+    def _score(self, criterion: str | Criterion) -> float:
+        """Named criteria are kept one by one, since only some of them need the posterior."""
+        if not isinstance(criterion, str):
+            return criterion(self.estimate)
+        if criterion not in self._scores:
+            self._scores[criterion] = CRITERIA[criterion](self.estimate)
+        return self._scores[criterion]
 
     @cached_property
     def unseen(self) -> tuple[Unseen, ...]:
@@ -194,7 +198,7 @@ class Fit(Reported):
             "status": fit.status,
             "loglik": fit.loglik,
             "n_params": fit.n_params,
-            **self._criteria,
+            **self.criteria,
             "converged": fit.converged,
             "starts": fit.starts,
             "starts_reached": fit.starts_reached,
@@ -251,7 +255,7 @@ class Selection(Reported):
     def selected(self) -> dict[str, int | None]:
         """The K that each criterion chooses."""
         return {
-            name: choose((fit.k, fit.status, fit._criteria[name]) for fit in self.fits)
+            name: choose((fit.k, fit.status, fit._score(name)) for fit in self.fits)
             for name in CRITERIA
         }
 
@@ -272,11 +276,11 @@ class Selection(Reported):
 
     def best(self, criterion: str | Criterion = "bic") -> Fit:
         """Return the fit with the lowest value of a named criterion, or of your own function."""
-        function = CRITERIA.get(criterion.lower()) if isinstance(criterion, str) else criterion
-        if function is None:
+        wanted = criterion.lower() if isinstance(criterion, str) else criterion
+        if not (wanted in CRITERIA if isinstance(wanted, str) else callable(wanted)):
             raise InputError(f"{criterion!r} is no criterion. Use one of {', '.join(CRITERIA)}.")
         fitted = {fit.k: fit for fit in self.fits if fit.status == "ok"}
-        k = choose((k, fit.status, function(fit.estimate)) for k, fit in fitted.items())
+        k = choose((k, fit.status, fit._score(wanted)) for k, fit in fitted.items())
         if k is None:
             raise InputError("That criterion has no value for any K here. Use another.")
         return fitted[k]

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from mixsim.mixture.fit import Estimate
 
 Criterion = Callable[[Estimate], float]
+# A criterion, the report and the JSON all need a fit's entropy, which costs n K logarithms.
+_entropies: WeakKeyDictionary[Estimate, float] = WeakKeyDictionary()
 
 
 def _penalised(fit: Estimate, per_parameter: float) -> float:
@@ -44,6 +47,8 @@ def icl(fit: Estimate) -> float:
     """BIC less twice the log posterior of the most probable labels."""
     if fit.mixture is None:
         return math.nan
+    if fit.k == 1:  # every label is certain, so no posterior is needed
+        return bic(fit)
     return bic(fit) - 2 * fit.sample.total(np.log(fit.posterior.max(axis=1)))
 
 
@@ -53,8 +58,14 @@ def icl_entropy(fit: Estimate) -> float:
 
 def entropy(fit: Estimate) -> float:
     """The entropy of the posterior probabilities, summed over rows."""
-    posterior = fit.posterior
-    return -fit.sample.total((posterior * np.log(np.maximum(posterior, 1e-300))).sum(axis=1))
+    if fit.k == 1:
+        return 0.0
+    if fit not in _entropies:
+        terms = np.maximum(fit.posterior, 1e-300)
+        np.log(terms, out=terms)
+        terms *= fit.posterior
+        _entropies[fit] = -fit.sample.total(terms.sum(axis=1))
+    return _entropies[fit]
 
 
 CRITERIA: Mapping[str, Criterion] = {

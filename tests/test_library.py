@@ -41,6 +41,17 @@ def test_a_function_can_be_the_criterion(choice):
     assert choice.best(lambda estimate: estimate.n_params).k == 1
     with pytest.raises(mixsim.InputError, match="aic, bic"):
         choice.best("dic")
+    with pytest.raises(mixsim.InputError, match="aic, bic"):
+        choice.best(2)
+
+
+def test_only_the_criteria_that_need_a_posterior_compute_one(data):
+    choice = mixsim.select("y ~ x", data, 2, starts=20)
+    choice.best("bic")
+    assert not any("posterior" in vars(fit.estimate) for fit in choice.fits)
+    one = choice.fits[0]
+    assert one.criteria["icl"] == one.criteria["icl_entropy"] == one.criteria["bic"]
+    assert "posterior" not in vars(one.estimate)
 
 
 def test_new_data_get_means_and_posteriors(choice):
@@ -172,3 +183,22 @@ def test_too_few_rows_to_test_is_said(data):
 def test_bad_options_are_refused(data, name, options, message):
     with pytest.raises(mixsim.InputError, match=message):
         getattr(mixsim, name)("y ~ x", data, **options)
+
+
+@pytest.mark.parametrize("value", [2.5, "3", True])
+@pytest.mark.parametrize(
+    ("name", "option"),
+    [("fit", "k"), ("select", "k_max"), ("select", "starts"), ("select", "jobs"),
+     ("select", "max_steps"), ("select", "seed"), ("blrt", "draws")],
+)  # fmt: skip
+def test_counts_must_be_integers(data, name, option, value):
+    with pytest.raises(mixsim.InputError, match=f"^{option} is {value!r}, .* Give an integer"):
+        getattr(mixsim, name)("y ~ x", data, **{option: value})
+
+
+def test_integers_may_be_positional_or_numpys(data, choice):
+    with pytest.raises(mixsim.InputError, match="k_max is None"):
+        mixsim.select("y ~ x", data, None)
+    fit = mixsim.fit("y ~ x", data, np.int8(2), starts=np.uint8(200), seed=np.int64(1), jobs=None)
+    assert fit.loglik == choice.fits[1].loglik
+    assert type(fit.seed) is type(fit.search.starts) is int

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any, TypeVar
 
+from mixsim.api.arguments import checks_integers
 from mixsim.api.fits import Fit, Selection
 from mixsim.errors import InputError
 from mixsim.inputs.design import Design, load_design
@@ -16,6 +17,7 @@ Record = TypeVar("Record", Guard, ReadOptions, Mixture)
 K_MAX = 5
 
 
+@checks_integers
 def select(
     formula: str,
     data: Data,
@@ -47,6 +49,7 @@ def select(
     return select_on(load(formula, data, weights, read), k_max, search, seed, jobs)
 
 
+@checks_integers
 def fit(
     formula: str,
     data: Data,

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from mixsim.api.arguments import checks_integers
 from mixsim.api.fits import Fit
 from mixsim.api.fitting import K_MAX, as_record, load
 from mixsim.api.reported import Reported
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@checks_integers
 def blrt(
     formula: str,
     data: Data,

@@ -2,7 +2,7 @@
 
 The derivatives are exact. They are taken in coordinates that have no units: for each component, the
 log of its unnormalised weight, its coefficients on an orthonormal design in units of its sigma,
-and the log of its sigma. The delta method leads back.
+and the log of its sigma. They are packed as in labels.py. The delta method leads back.
 """
 
 from collections.abc import Sequence
@@ -15,11 +15,11 @@ import pandas as pd
 from mixsim.arrays import Floats
 from mixsim.errors import InputError
 from mixsim.inference.estimability import Flags, Unseen, estimable, invert, seen_rows, whitening
+from mixsim.inference.labels import LINE, SIGMA, WEIGHT, pack
 from mixsim.mixture.fit import Estimate
 from mixsim.mixture.parameters import Mixture
 
 CHUNK = 2**21  # scores held at once: bounds memory, yet makes few calls to a threaded BLAS
-WEIGHT, COEFFICIENTS, SIGMA = 0, slice(1, -1), -1  # a component's coordinates
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ def standard_errors(
     A component learns nothing from the rows of its `unseen` levels.
     """
     errors = _errors(estimate, equal_variance, unseen)
-    return StandardErrors(errors[:, WEIGHT], errors[:, COEFFICIENTS], errors[:, SIGMA])
+    return StandardErrors(errors[:, WEIGHT], errors[:, LINE], errors[:, SIGMA])
 
 
 def parameter_names(terms: Sequence[str]) -> list[str]:
@@ -62,9 +62,9 @@ def parameter_table(
     """
     check_level(level)
     mixture, names = estimate.require_mixture(), parameter_names(terms)
-    values = np.column_stack([mixture.weights, mixture.coefficients, mixture.sigmas])
+    values = pack(mixture)
     known = np.ones(values.shape, bool)
-    known[:, COEFFICIENTS] = estimable(estimate, unseen, np.eye(len(terms)))
+    known[:, LINE] = estimable(estimate, unseen, np.eye(len(terms)))
     values = np.where(known, values, np.nan)
     errors = np.where(known, _errors(estimate, equal_variance, unseen), np.nan)
     margins = NormalDist().inv_cdf((1 + level) / 2) * errors
@@ -142,10 +142,10 @@ def _component(z: Floats, residuals: Floats, mass: Floats, seen: Flags) -> tuple
     residuals = residuals * seen
     score = np.vstack([np.ones(seen.size), z * residuals, residuals**2 - seen])
     net = -_outer_sum(score, mass)
-    net[COEFFICIENTS, COEFFICIENTS] += _outer_sum(z, mass * seen)
-    cross = 2 * score[COEFFICIENTS] @ mass
-    net[COEFFICIENTS, SIGMA] += cross
-    net[SIGMA, COEFFICIENTS] += cross
+    net[LINE, LINE] += _outer_sum(z, mass * seen)
+    cross = 2 * score[LINE] @ mass
+    net[LINE, SIGMA] += cross
+    net[SIGMA, LINE] += cross
     net[SIGMA, SIGMA] += 2 * residuals**2 @ mass
     return score, net
 
@@ -171,7 +171,7 @@ def _jacobian(mixture: Mixture, basis: Floats) -> Floats:
     """Return the derivatives of the user's parameters by the coordinates."""
     width = len(basis) + 2
     block = np.zeros((width, width))
-    block[COEFFICIENTS, COEFFICIENTS], block[SIGMA, SIGMA] = basis, 1.0
+    block[LINE, LINE], block[SIGMA, SIGMA] = basis, 1.0
     jacobian = np.kron(np.diag(mixture.sigmas), block).astype(float)
     jacobian[WEIGHT::width, WEIGHT::width] = _softmax_slopes(mixture.weights)
     return jacobian

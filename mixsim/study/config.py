@@ -4,8 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping
-from copy import deepcopy
-from dataclasses import asdict, fields, is_dataclass
+from dataclasses import fields
 from itertools import product
 from os import PathLike
 from pathlib import Path
@@ -25,6 +24,7 @@ from mixsim.inference.blrt import TestPlan
 from mixsim.inputs.yamlfile import MAX_BYTES, Document, read_yaml
 from mixsim.mixture.settings import DEFAULT_SEED, MAX_K, Guard, Search
 from mixsim.study.model import RESPONSE, Model
+from mixsim.study.overrides import as_plain, overridden, with_values
 from mixsim.study.schema import Mistake, Number, Section, Switch, Whole, explain, suggest
 
 DEFAULT_K_MAX = 5
@@ -146,7 +146,7 @@ class Config(Section):
         for combination in product(*self.vary.values()):
             values = dict(zip(self.vary, combination, strict=True))
             try:
-                yield values, _validate(_with_values(base, values))
+                yield values, _validate(with_values(base, values))
             except Mistake as mistake:
                 where = f"with {json.dumps(values):.200}, {'.'.join(mistake.place)}"
                 raise Mistake(f"{where}: {mistake}", "vary") from mistake
@@ -217,7 +217,7 @@ def load_config(source: ConfigSource | Config, overrides: Mapping[str, Any] = {}
     """
     label, document = _read(source)
     try:
-        config = _validate(_overridden(document.data, _plain(overrides)))
+        config = _validate(overridden(document.data, as_plain(overrides)))
         for _ in config.variants() if config.vary else ():
             pass
     except Mistake as mistake:
@@ -236,7 +236,7 @@ def _read(source: ConfigSource | Config) -> tuple[str, Document]:
     if isinstance(source, Config):
         return source.name, Document(source.plain(), {})
     if isinstance(source, Mapping):
-        return "The config", Document(_plain(source), {})
+        return "The config", Document(as_plain(source), {})
     shipped, path = shipped_configs(), Path(source)
     if str(source) in shipped and not path.is_file():
         path = shipped[str(source)]
@@ -252,56 +252,8 @@ def _read(source: ConfigSource | Config) -> tuple[str, Document]:
     return str(path), Document({"name": path.stem} | document.data, document.lines)
 
 
-def _plain(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Copy Python values into what a YAML file would give, NumPy's numbers included."""
-
-    def simplify(value: Any) -> Any:
-        if is_dataclass(value) and not isinstance(value, type):
-            return asdict(value)
-        return list(value) if isinstance(value, range) else value.tolist()
-
-    try:
-        return json.loads(json.dumps(dict(given), default=simplify))
-    except (AttributeError, TypeError, ValueError, RecursionError) as error:
-        raise InputError("A config may hold only numbers, text, lists and dicts.") from error
-
-
 def _validate(data: dict[str, Any]) -> Config:
     try:
         return Config.model_validate(data)
     except ValidationError as error:
         raise explain(error, data) from error
-
-
-def _overridden(data: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    if isinstance(varied := data.get("vary"), dict):
-        replaced = tuple(f"{key}." for key in overrides)
-        data = data | {
-            "vary": {k: v for k, v in varied.items() if not f"{k}.".startswith(replaced)}
-        }
-    return _with_values(data, overrides)
-
-
-def _with_values(data: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    data = deepcopy(data)
-    for key, value in values.items():
-        # The keys under `vary` hold dots themselves.
-        steps = key.split(".", 1) if key.startswith("vary.") else key.split(".")
-        section: Any = data
-        for depth in range(len(steps) - 1):
-            slot = _slot(section, steps[: depth + 1])
-            if isinstance(section, dict) and section.get(slot) is None:
-                section[slot] = {}
-            section = section[slot]
-        section[_slot(section, steps)] = deepcopy(value)
-    return data
-
-
-def _slot(section: Any, steps: list[str]) -> Any:
-    if isinstance(section, dict):
-        return steps[-1]
-    if not isinstance(section, list):
-        raise Mistake(f"{'.'.join(steps[:-1])} is a single value, with no keys inside.", *steps)
-    if steps[-1] not in map(str, range(len(section))):
-        raise Mistake(f"this list's entries are numbered 0 to {len(section) - 1}.", *steps)
-    return int(steps[-1])

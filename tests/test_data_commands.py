@@ -13,6 +13,7 @@ from click.testing import CliRunner
 
 from mixsim.api import fitting
 from mixsim.cli.main import COMMANDS, main
+from mixsim.errors import InputError
 
 CROSSING = Path(__file__).parent / "data" / "crossing_equal_weights.csv"
 QUICK = ["--formula", "y ~ x", "--k-max", "2"]
@@ -102,6 +103,36 @@ def test_dropped_rows_are_counted_in_every_output(command, gappy, tmp_path):
     assert run_json(*command, gappy, *QUICK)["dropped_rows"] == 3
     assert "297 rows used, 3 dropped" in run(*command, gappy, *QUICK, "--out", tmp_path).stdout
     assert "297 rows used, 3 dropped" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def files_in(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["blrt", "-B", 19], ["diagnose", "-B", 20], ["check", "-B", 99, "--replications", 20]],
+)
+def test_a_command_keeps_the_files_of_another(command, tmp_path):
+    run("fit", CROSSING, *QUICK, "--out", tmp_path)
+    before, beside = files_in(tmp_path), tmp_path / command[0]
+    result = run(*command, CROSSING, *QUICK, "--starts", 3, "--quiet", "--out", tmp_path)
+    assert (result.exit_code, files_in(tmp_path)) == (0, before)
+    assert (beside / "report.html").is_file() and str(beside) in result.stderr
+
+
+def test_a_command_replaces_its_own_files(tmp_path):
+    run("fit", CROSSING, *QUICK, "--out", tmp_path)
+    run("fit", CROSSING, "--formula", "y ~ x", "-k", 1, "--out", tmp_path)
+    assert pd.read_csv(tmp_path / "criteria.csv")["k"].tolist() == [1]
+
+
+def test_a_fit_is_not_saved_over_a_study(tmp_path):
+    run("run", "model1", "-n", 40, "--k-max", 2, "--out", tmp_path)
+    before = files_in(tmp_path / "model1")
+    with pytest.raises(InputError, match="folder of its own"):
+        fitting.fit("y ~ x", CROSSING, k=1).save(tmp_path / "model1")
+    assert files_in(tmp_path / "model1") == before
 
 
 def test_posteriors_line_up_with_the_input(gappy, tmp_path):

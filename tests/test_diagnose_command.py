@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -86,6 +87,23 @@ def test_a_config_writes_its_folder_and_a_later_run_leaves_nothing_stale(tmp_pat
     assert (draws["solution"] == 2).mean() == pytest.approx(solutions["share"].iloc[-1])
     assert run("identifiability", "--init", "solution", "-B", 20, "--out", tmp_path).exit_code == 0
     assert not [*folder.glob("solutions.*"), *folder.glob("*_ordered.*")]
+
+
+def test_report_takes_a_folder_that_holds_only_diagnostics(example, tmp_path):
+    def report(folder):
+        result = CliRunner().invoke(main, ["report", str(folder)])
+        assert result.exit_code == 0, result.stderr
+        return Path(result.stdout.strip())
+
+    folder = tmp_path / "one"
+    example.save(folder)
+    own = (folder / "report.html").read_bytes()
+    page = report(tmp_path).read_text(encoding="utf-8")
+    assert "not identifiable" in page and "Competing solutions" in page and "boot_se" in page
+    assert report(folder) == folder / "report.html"
+    example.save(folder / "two")
+    assert report(folder) == folder / "overview.html"
+    assert (folder / "report.html").read_bytes() == own
 
 
 def test_a_data_file_uses_bics_choice_and_writes_nothing(crossing, tmp_path, monkeypatch):

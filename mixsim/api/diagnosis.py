@@ -48,6 +48,8 @@ class Diagnosis(Reported):
     search: Search
     seed: int
 
+    _may_join_study = True  # the diagnostics of a config go in its folder
+
     @property
     def k(self) -> int:
         """The number of components that were refitted."""
@@ -162,6 +164,7 @@ class Diagnosis(Reported):
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the tables, the plots, draws.csv, report.html and diagnostics.json."""
         folder = Path(folder)
+        self._require_room(folder)
         for name in OCCASIONAL_FILES:
             (folder / name).unlink(missing_ok=True)
         super().save(folder)

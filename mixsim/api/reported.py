@@ -5,10 +5,17 @@ import textwrap
 from abc import ABC, abstractmethod
 from os import PathLike
 from pathlib import Path
+from typing import ClassVar
 
+from mixsim.errors import InputError
 from mixsim.report.escaping import one_line
-from mixsim.report.page import Section, write_report
+from mixsim.report.page import Section, holds_other_page, write_report
 from mixsim.report.tables import TEXT_WIDTH, Table
+from mixsim.study.store import STORE_NAME
+
+
+class FolderTakenError(InputError):
+    """Raised before anything is written."""
 
 
 class Text(str):
@@ -19,6 +26,8 @@ class Text(str):
 
 
 class Reported(ABC):
+    _may_join_study: ClassVar[bool] = False  # a study has a criteria.csv and a blrt.csv too
+
     @property
     @abstractmethod
     def title(self) -> str: ...
@@ -36,7 +45,20 @@ class Reported(ABC):
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the tables, the plots and report.html."""
-        write_report(Path(folder), self.title, self.sections(plots=True))
+        self._require_room(Path(folder))
+        write_report(Path(folder), self.title, self.sections(plots=True), self._kind)
+
+    def _require_room(self, folder: Path) -> None:
+        has_study = (folder / STORE_NAME).exists() and not self._may_join_study
+        if has_study or holds_other_page(folder, self._kind):
+            raise FolderTakenError(
+                f"{folder} holds another kind of result, which this one would overwrite. Save it "
+                "in a folder of its own."
+            )
+
+    @property
+    def _kind(self) -> str:
+        return type(self).__name__
 
     def __repr__(self) -> str:
         return self.summary()

@@ -7,7 +7,6 @@ from pathlib import Path
 from mixsim.errors import InputError
 from mixsim.report.collection import write_collection
 from mixsim.report.index import saved_outputs
-from mixsim.report.tables import Table
 from mixsim.study.config import Config
 from mixsim.study.outputs import write_results
 from mixsim.study.results import Study, find_studies, load_study
@@ -22,9 +21,9 @@ def report(directory: str | PathLike[str] = "results") -> Path:
     """
     root = Path(directory)
     stored = {folder: load_study(folder) for folder in find_studies(root)}
-    if not stored and not _has_study_tables(root):
+    if not stored and not saved_outputs(root):
         raise InputError(
-            f"There are no study results in {root}. Make some with `mixsim run model1`, or name "
+            f"There are no results in {root}. Make some with `mixsim run model1`, or name "
             "the folder that was given to --out."
         )
     studies = {folder: study for folder, study in stored.items() if _can_rebuild(study, folder)}
@@ -33,10 +32,6 @@ def report(directory: str | PathLike[str] = "results") -> Path:
         if not study.complete:
             _log.warning("The study in %s is partial. Run it again to finish it.", folder)
     return write_collection(root, studies)
-
-
-def _has_study_tables(root: Path) -> bool:
-    return any(isinstance(item, Table) for items in saved_outputs(root).values() for item in items)
 
 
 def _can_rebuild(study: Study, folder: Path) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from mixsim.cli import conflicts, options
-from mixsim.cli.output import LOGGER, show, work_bar
+from mixsim.cli.output import LOGGER, save, show, work_bar
 
 
 @click.command(short_help="Say whether the K chosen for a data file can be trusted.")
@@ -36,6 +36,6 @@ def check(
 
     with work_bar("Checking", quiet) as advance:
         result = checking.check(formula, data, progress=advance, **options.given(**settings))
-    show(result, as_json, out)
-    if out is not None:
-        LOGGER.info("%s is the fitted model, for `run` and `plan`.", out / checking.CONFIG_FILE)
+    show(result, as_json)
+    if folder := save(result, out):
+        LOGGER.info("%s is the fitted model, for `run` and `plan`.", folder / checking.CONFIG_FILE)

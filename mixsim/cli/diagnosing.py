@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from mixsim.cli import configs, conflicts, options
-from mixsim.cli.output import LOGGER, progress_bar, show
+from mixsim.cli.output import LOGGER, progress_bar, save, show
 from mixsim.errors import InputError
 
 
@@ -60,7 +60,8 @@ def diagnose(
         result = diagnosing.diagnose(model, progress=bar.update, **settings)
     if formula is None:
         out = (out or configs.DEFAULT_OUT) / result.subject.name
-    show(result, as_json, out)
+    show(result, as_json)
+    save(result, out)
 
 
 def _config(source: str, settings: dict[str, Any]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from mixsim.cli import conflicts, options
-from mixsim.cli.output import show
+from mixsim.cli.output import save, show
 
 
 @click.command(short_help="Fit K = 1, 2, ... to a data file, and choose among them.")
@@ -41,4 +41,5 @@ def fit(
         result = fitting.select(formula, data, **settings)
     else:
         result = fitting.Selection((fitting.fit(formula, data, **settings),))
-    show(result, as_json, out)
+    show(result, as_json)
+    save(result, out)

@@ -73,14 +73,27 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def show(result: Any, as_json: bool, out: Path | None) -> None:
-    """Print a result on a data file, and save it if a folder was given."""
+def show(result: Any, as_json: bool) -> None:
+    """Print a result. Its notes are part of the text, and messages beside the JSON."""
     if as_json:
         print_json(result.to_dict())
         for note in result.notes:
             LOGGER.info("Note: %s", note)
     else:
         click.echo(result.summary())
-    if out is not None:
+
+
+def save(result: Any, out: Path | None) -> Path | None:
+    """Save a result if a folder was given, and return where it went."""
+    if out is None:
+        return None
+    from mixsim.api.reported import FolderTakenError
+
+    try:
         result.save(out)
-        LOGGER.info("Wrote %s, with the tables and plots beside it.", out / "report.html")
+    except FolderTakenError:
+        taken, out = out, out / str(click.get_current_context().command.name)
+        result.save(out)
+        LOGGER.warning("%s holds another command's results, so these went to %s.", taken, out)
+    LOGGER.info("Wrote %s, with the tables and plots beside it.", out / "report.html")
+    return out

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from mixsim.cli import configs, conflicts, options
-from mixsim.cli.output import progress_bar, show
+from mixsim.cli.output import progress_bar, save, show
 from mixsim.errors import InputError
 
 
@@ -65,4 +65,5 @@ def _on_data(
             bar.update(draws)
 
         result = testing.blrt(formula, data, progress=advance, **settings)
-    show(result, as_json, out)
+    show(result, as_json)
+    save(result, out)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mixsim.files import write_atomically
 from mixsim.report.index import SIGNATURE, heading, render_index, saved_outputs
-from mixsim.report.page import Section, render_page
+from mixsim.report.page import PAGE_NAME, Section, holds_other_page, render_page
 from mixsim.report.paper.audit import AUDIT_FILES, audit
 from mixsim.report.paper.comparison import INTRODUCTION, error_table, parameter_table
 from mixsim.report.pictures import Picture
@@ -16,6 +16,7 @@ from mixsim.report.studies import Item, remove_outdated, write_study
 from mixsim.report.tables import Table, write_table
 from mixsim.study.results import Study
 
+KIND = "Collection"
 MAX_PAGE_ROWS = 500
 _log = logging.getLogger(__name__)
 
@@ -29,9 +30,15 @@ def write_collection(directory: Path, studies: Mapping[Path, Study]) -> Path:
         remove_outdated(folder, AUDIT_FILES, {table.name for table in tables})
         written[folder] = [*tables, *written.get(folder, [])]
     outputs = saved_outputs(directory)
+    page, index = directory / PAGE_NAME, directory / "README.md"
+    if holds_other_page(directory, KIND):
+        if not studies and set(outputs) <= {directory}:
+            _log.info("%s has one result, and its page needs no rebuilding.", directory)
+            return page
+        _log.warning("%s is the page of another result, so it was kept.", page)
+        page = directory / "overview.html"
     sections = list(_sections(directory, outputs, written))
-    page, index = directory / "report.html", directory / "README.md"
-    write_atomically(page, render_page("How many components?", sections))
+    write_atomically(page, render_page("How many components?", sections, KIND))
     if index.exists() and not index.read_bytes().startswith(SIGNATURE.encode()):
         _log.warning("%s is not mixsim's, so it was kept and no index was written.", index)
     else:

@@ -35,7 +35,14 @@ def saved_items(folder: Path) -> list[Table | Picture]:
         if re.fullmatch("|".join(_ORDER[:-1]), path.stem)
     ]
     pictures = filter(None, map(read_picture, sorted(folder.glob("*.png"))))
-    return sorted([*tables, *pictures], key=place)
+    return sorted([*tables, *pictures, *_diagnostic_tables(folder)], key=place)
+
+
+def _diagnostic_tables(folder: Path) -> list[Table]:
+    if not (folder / "diagnostics.json").is_file():  # then files with these names are not ours
+        return []
+    paths = (folder / "solutions.md", folder / "bootstrap_parameters.md")
+    return [read_table(path) for path in paths if path.is_file()]
 
 
 def saved_outputs(directory: Path) -> dict[Path, list[Table | Picture]]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ from mixsim.version import __version__
 if TYPE_CHECKING:
     from mixsim.report.style import Plot
 
+PAGE_NAME = "report.html"
 FOLDED_ROWS = 30  # a longer table opens on a click
 
 
@@ -27,7 +29,8 @@ class Section:
     items: Sequence[str | Table | Plot | Picture]
 
 
-def render_page(title: str, sections: Sequence[Section]) -> str:
+def render_page(title: str, sections: Sequence[Section], kind: str = "") -> str:
+    """`kind` is recorded in the page, so that only a result of that kind replaces it."""
     import jinja2
 
     environment = jinja2.Environment(
@@ -40,21 +43,27 @@ def render_page(title: str, sections: Sequence[Section]) -> str:
     environment.tests["table"] = lambda item: isinstance(item, Table)
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     template = environment.get_template("page.html")
-    return template.render(title=title, sections=sections, version=__version__, folded=FOLDED_ROWS)
+    return template.render(
+        title=title, kind=kind, sections=sections, version=__version__, folded=FOLDED_ROWS
+    )
 
 
-def write_items(items: Iterable[str | Table | Plot | Picture], folder: Path) -> None:
-    """Write each table as CSV, Markdown and LaTeX, and each plot as PNG and PDF."""
-    for item in items:
+def write_report(folder: Path, title: str, sections: Sequence[Section], kind: str = "") -> None:
+    """Write each table as CSV, Markdown and LaTeX, each plot as PNG and PDF, and the page."""
+    for item in (item for section in sections for item in section.items):
         if isinstance(item, Table):
             write_table(item, folder)
         elif not isinstance(item, str | Picture):
             from mixsim.report.style import write_plot
 
             write_plot(item, folder)
+    write_atomically(folder / PAGE_NAME, render_page(title, sections, kind))
 
 
-def write_report(folder: Path, title: str, sections: Sequence[Section]) -> None:
-    """Write every table and plot as files, and report.html."""
-    write_items((item for section in sections for item in section.items), folder)
-    write_atomically(Path(folder) / "report.html", render_page(title, sections))
+def holds_other_page(folder: Path, kind: str) -> bool:
+    """Whether the folder's page is one that mixsim wrote for another kind of result."""
+    if not (folder / PAGE_NAME).is_file():
+        return False
+    with (folder / PAGE_NAME).open(encoding="utf-8", errors="replace") as page:
+        found = re.search(r'<meta name="mixsim-kind" content="(\w+)">', page.read(500))
+    return found is not None and found[1] != kind

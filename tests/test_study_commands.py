@@ -4,6 +4,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import ExitStack
 
@@ -12,6 +13,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from mixsim.api import studies
 from mixsim.cli.main import main
 from mixsim.study import cluster
 from mixsim.study.results import load_study
@@ -150,6 +152,43 @@ def test_blrt_does_not_shrink_the_tests_of_a_run(reference, tmp_path):
     assert tables(tmp_path) == tables(reference)
     assert "K = 1 against K = 2" in result.stdout
     assert "BIC" not in result.stdout
+
+
+def test_writing_beside_the_next_study_changes_no_output(tmp_path, monkeypatch):
+    write, threads = studies.write_outputs, []
+
+    def watched(study):
+        threads.append(threading.current_thread() is threading.main_thread())
+        write(study)
+
+    def outputs(jobs):
+        out = tmp_path / str(jobs)
+        result = invoke("run", "model2", "model1", *SMALL, "--jobs", jobs, "--out", out)
+        return result.stdout, [path.read_bytes() for path in sorted(out.glob("*/[cft]*"))]
+
+    monkeypatch.setattr(studies, "write_outputs", watched)
+    assert outputs(1) == outputs(2)
+    assert threads == [True, True, False, True]
+
+
+def test_ctrl_c_in_a_later_study_lets_the_earlier_one_be_written(tmp_path, monkeypatch):
+    run_study = studies.run_study
+
+    def interrupted(config, *arguments):
+        if config.name == "model2":
+            raise KeyboardInterrupt
+        run_study(config, *arguments)
+
+    monkeypatch.setattr(studies, "run_study", interrupted)
+    result = invoke("run", "model1", "model2", *SMALL, "--jobs", 2, "--out", tmp_path, status=130)
+    assert "Table 2a" in result.stdout
+    assert (tmp_path / "model1" / "figure-1.png").is_file()
+
+
+def test_a_failure_to_write_an_earlier_study_ends_the_run(tmp_path):
+    (tmp_path / "model1" / "criteria.csv").mkdir(parents=True)
+    result = invoke("run", "model1", "model2", *SMALL, "--jobs", 2, "--out", tmp_path, status=1)
+    assert "criteria.csv" in result.stderr and not result.stdout
 
 
 def test_a_dry_run_counts_what_is_left_and_writes_nothing(reference, tmp_path):

@@ -13,7 +13,7 @@ from mixsim.study.outputs import write_results
 from mixsim.study.results import Study, check_criteria, read_study
 from mixsim.study.runner import Watcher, Workload, measure_study, run_study
 from mixsim.study.store import open_store, peek_store
-from mixsim.study.trials import Pool, open_pool
+from mixsim.study.trials import open_pool
 
 _log = logging.getLogger(__name__)
 
@@ -45,38 +45,46 @@ def run(
     resolved = load_config(config, {**(overrides or {}), **given})
     check_criteria(criteria or {}, tuple(CRITERIA))
     folder = None if out is None else Path(out) / resolved.name
-    with open_pool(jobs, scheduler) as pool:
-        return _run(resolved, folder, pool, progress, criteria or {})
-
-
-def _run(
-    config: Config,
-    folder: Path | None,
-    pool: Pool,
-    progress: Watcher | None,
-    criteria: Mapping[str, Criterion],
-    tests_only: bool = False,
-) -> Study:
-    with open_store(folder) as store:
-        store.describe({"tests_only": tests_only}, ())
-        run_study(config, store, pool, progress)
-        study = read_study(config, store, folder)
-        if criteria:
-            study = study.with_criteria(criteria)
-        if folder is not None:
-            write_results(study, folder)
-            write_study(study, folder)
+    study = _compute(resolved, folder, jobs, scheduler, progress)
+    if criteria:
+        study = study.with_criteria(criteria)
+    write_outputs(study)
     return study
 
 
-def run_tests(
+def _compute(
     config: Config,
-    out: Path,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    progress: Watcher | None = None,
+    folder: Path | None,
+    jobs: int | None,
+    scheduler: str | None,
+    progress: Watcher | None,
+    tests_only: bool = False,
 ) -> Study:
-    """Run only a config's BLRT, keeping whatever `run` has written to its folder."""
+    with open_pool(jobs, scheduler) as pool, open_store(folder) as store:
+        store.describe({"tests_only": tests_only}, ())
+        run_study(config, store, pool, progress)
+        return read_study(config, store, folder)
+
+
+def write_outputs(study: Study) -> None:
+    """Write the tables and figures of a study that has a folder."""
+    if study.folder is not None:
+        with open_store(study.folder):  # for its lock
+            write_results(study, study.folder)
+            write_study(study, study.folder)
+
+
+def compute_study(
+    config: Config, out: Path, jobs: int | None, scheduler: str | None, progress: Watcher
+) -> Study:
+    """Fill a config's store, and leave the other files to `write_outputs`."""
+    return _compute(config, out / config.name, jobs, scheduler, progress)
+
+
+def compute_tests(
+    config: Config, out: Path, jobs: int | None, scheduler: str | None, progress: Watcher
+) -> Study:
+    """Like `compute_study` for the BLRT alone, keeping whatever `run` has put in the folder."""
     if config.blrt is None:
         config = load_config(config.plain() | {"blrt": {}})
     with peek_store(out / config.name) as store:
@@ -88,8 +96,7 @@ def run_tests(
         _log.info("%s holds a run with other settings, so the test goes beside it.", out / name)
         name += "-blrt"
     config = joined or load_config(config, {"name": name, "sample_sizes": config.blrt_sizes})
-    with open_pool(jobs, scheduler) as pool:
-        return _run(config, out / name, pool, progress, {}, tests_only=not joined)
+    return _compute(config, out / name, jobs, scheduler, progress, tests_only=not joined)
 
 
 def _with_test_of(config: Config, earlier: Config) -> Config | None:

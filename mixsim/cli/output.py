@@ -58,6 +58,13 @@ def work_bar(label: str, quiet: bool) -> Iterator[Callable[[int, int], None]]:
         yield show
 
 
+def print_above_bars(text: str) -> None:
+    from tqdm import tqdm
+
+    with tqdm.external_write_mode():
+        click.echo(text)
+
+
 def print_json(value: Any) -> None:
     """Print strict JSON: NumPy values become plain ones, and NaN and infinity become null."""
     click.echo(json.dumps(_plain(value), indent=2, allow_nan=False))

@@ -1,7 +1,8 @@
 """`mixsim run`, and `mixsim blrt` on configs."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, fields
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mixsim.cli import configs, options
-from mixsim.cli.output import LOGGER, print_json, work_bar
+from mixsim.cli.output import LOGGER, print_above_bars, print_json, work_bar
 from mixsim.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,6 +18,23 @@ if TYPE_CHECKING:
     from mixsim.study.results import Study
 
 PAPER_TESTS = ("model1", "model3", "model4")
+
+
+@dataclass(frozen=True)
+class _Manner:
+    """The options that override nothing in a config."""
+
+    out: Path
+    jobs: int | None
+    scheduler: str | None
+    as_json: bool
+    quiet: bool
+
+    @classmethod
+    def take_from(cls, settings: dict[str, Any]) -> "_Manner":
+        own = {field.name: settings.pop(field.name) for field in fields(cls)}
+        own["out"] = own["out"] or configs.DEFAULT_OUT
+        return cls(**own)
 
 
 @click.command(short_help="Run the simulation study that a config describes.")
@@ -29,16 +47,7 @@ PAPER_TESTS = ("model1", "model3", "model4")
 @click.option("--dry-run", is_flag=True, help="Print the amount of work and its time, and stop.")
 @options.scheduler
 @options.common
-def run(
-    sources: tuple[str, ...],
-    dry_run: bool,
-    jobs: int | None,
-    scheduler: str | None,
-    out: Path | None,
-    as_json: bool,
-    quiet: bool,
-    **settings: Any,
-) -> None:
+def run(sources: tuple[str, ...], dry_run: bool, **settings: Any) -> None:
     """Simulate, fit K = 1..Kmax, run the BLRT if the config has one, and write tables and plots.
 
     CONFIG is a path, or a shipped name such as model1. Work already in the output folder is reused,
@@ -49,38 +58,43 @@ def run(
       mixsim run model1
       mixsim run model1 model2 --replications 200 --set fit.starts=50
     """
-    from mixsim.api import studies
-
-    loaded, out = _load(sources, settings), out or configs.DEFAULT_OUT
+    how = _Manner.take_from(settings)
+    loaded = _load(sources, settings)
     if dry_run:
-        _show_work(loaded, out, jobs, as_json)
-        return
+        _show_work(loaded, how)
+    else:
+        _run_all(loaded, how, tests_only=False)
+
+
+def blrt_on_configs(sources: Sequence[str], **settings: Any) -> None:
+    how = _Manner.take_from(settings)
+    _run_all(_load(sources or PAPER_TESTS, settings), how, tests_only=True)
+
+
+def _run_all(loaded: list["Config"], how: _Manner, tests_only: bool) -> None:
+    """Drawing takes one core, so a study is written and shown while the next is computed."""
+    from mixsim.api import studies
+    from mixsim.parallel import worker_count
+
+    compute = studies.compute_tests if tests_only else studies.compute_study
     results = []
-    for config in loaded:
-        with work_bar(config.name, quiet) as bar:
-            study = studies.run(config, out=out, jobs=jobs, scheduler=scheduler, progress=bar)
-        results.append(_show(study, as_json, tests_only=False))
-    if as_json:
-        print_json({"studies": results})
 
+    def finish(study: "Study") -> None:
+        studies.write_outputs(study)
+        results.append(_show(study, how.as_json, tests_only))
 
-def blrt_on_configs(
-    sources: Sequence[str],
-    jobs: int | None,
-    scheduler: str | None,
-    out: Path | None,
-    as_json: bool,
-    quiet: bool,
-    **settings: Any,
-) -> None:
-    from mixsim.api.studies import run_tests
-
-    results = []
-    for config in _load(sources or PAPER_TESTS, settings):
-        with work_bar(config.name, quiet) as bar:
-            study = run_tests(config, out or configs.DEFAULT_OUT, jobs, scheduler, bar)
-        results.append(_show(study, as_json, tests_only=True))
-    if as_json:
+    with ThreadPoolExecutor(1) as writer:  # even after Ctrl-C, this waits for the files in hand
+        writing = None
+        for config in loaded:
+            with work_bar(config.name, how.quiet) as bar:
+                study = compute(config, how.out, how.jobs, how.scheduler, bar)
+            if writing:
+                writing.result()
+            if config is loaded[-1] or worker_count(how.jobs) == 1:
+                finish(study)
+            else:
+                writing = writer.submit(finish, study)
+    if how.as_json:
         print_json({"studies": results})
 
 
@@ -117,19 +131,19 @@ def _show(study: "Study", as_json: bool, tests_only: bool) -> dict[str, Any]:
     else:
         tests = [*blrt_table(study), *rejection_table(study)] if tests_only else None
         for table in tests or study_tables(study):
-            click.echo(table.text() + "\n")
+            print_above_bars(table.text() + "\n")
     LOGGER.info("The tables, figures and raw results are in %s", study.folder)
     return result
 
 
-def _show_work(loaded: list["Config"], out: Path, jobs: int | None, as_json: bool) -> None:
+def _show_work(loaded: list["Config"], how: _Manner) -> None:
     from mixsim.api.studies import dry_run
     from mixsim.parallel import worker_count
 
-    threads = min(worker_count(jobs), worker_count(None))
-    loads = {config.name: dry_run(config, out) for config in loaded}
+    threads = min(worker_count(how.jobs), worker_count(None))
+    loads = {config.name: dry_run(config, how.out) for config in loaded}
     seconds = sum(load.seconds for load in loads.values()) / threads
-    if as_json:
+    if how.as_json:
         studies = [{"name": name, **asdict(load)} for name, load in loads.items()]
         print_json({"studies": studies, "threads": threads, "seconds": seconds})
         return

@@ -2,6 +2,7 @@
 
 import math
 import time
+from functools import partial
 
 import numpy as np
 from measure import print_table
@@ -9,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from mixsim.mixture.batch import canonical_batch
 from mixsim.mixture.parameters import Mixture, Sample
-from mixsim.mixture.step import Problem, plain_steps, workspace
+from mixsim.mixture.step import Data, plain_steps, workspace
 
 SHAPES = [
     *[(50, 1, 2), (100, 1, 3), (1000, 0, 3), (1000, 1, 3), (1000, 5, 3), (1000, 1, 8)],
@@ -40,20 +41,23 @@ def compare(n, covariates, k):
     truth = Mixture(np.full(k, 1 / k), rng.normal(scale=2, size=(k, covariates + 1)), np.ones(k))
     y = truth.sample(columns.T, rng)
     batch, _ = canonical_batch(Sample(columns.T, y))
+    data = Data(batch.tables[0], batch.rough_tables[0], batch.problem(False))
     count = max(3, 300_000 // n)
 
     def with_numpy():
         state = truth.weights.copy(), truth.coefficients.copy(), truth.sigmas**2
         return [numpy_step(columns, y, *state) for _ in range(count)][-1]
 
-    def with_mixsim():
-        problem, work = Problem(n, False, False, 0.0), workspace(k, covariates + 1)
-        loglik = plain_steps(batch.tables[0], problem, batch.to_thetas(truth)[0], work, count)
+    def with_mixsim(rough):
+        theta, work = batch.to_thetas(truth)[0], workspace(k, covariates + 1)
+        loglik = plain_steps(data, theta, theta.copy(), rough, work, count)
         return batch.to_logliks(loglik).item()
 
-    assert math.isclose(with_mixsim(), with_numpy(), rel_tol=1e-9)
-    slow, fast = (1e6 * best_time(steps) / count for steps in (with_numpy, with_mixsim))
-    return f"{n:,}", covariates, k, slow, fast, slow / fast
+    assert math.isclose(with_mixsim(False), with_numpy(), rel_tol=1e-9)
+    assert math.isclose(with_mixsim(True), with_numpy(), rel_tol=1e-4)
+    ways = with_numpy, partial(with_mixsim, False), partial(with_mixsim, True)
+    slow, exact, rough = (1e6 * best_time(steps) / count for steps in ways)
+    return f"{n:,}", covariates, k, slow, exact, slow / exact, rough, slow / rough
 
 
 def best_time(function):
@@ -67,7 +71,8 @@ def best_time(function):
 
 def main():
     with threadpool_limits(1):
-        header = ["n", "Covariates", "K", "NumPy (µs)", "mixsim (µs)", "Ratio"]
+        header = ["n", "Covariates", "K", "NumPy (µs)", "Double (µs)", "Ratio"]
+        header += ["Single (µs)", "Ratio"]
         print_table("One EM step", header, (compare(*shape) for shape in SHAPES))
 
 

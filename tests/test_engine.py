@@ -14,7 +14,7 @@ from mixsim.mixture.batch import UnfittableError, canonical_batch
 from mixsim.mixture.fit import fit_from, fit_path
 from mixsim.mixture.parameters import Mixture, Sample
 from mixsim.mixture.settings import Guard, Search
-from mixsim.mixture.step import Problem, plain_steps, workspace
+from mixsim.mixture.step import Data, plain_steps, workspace
 
 TWO_LINES = Mixture([0.3, 0.7], [[-3, 1], [3, -1]], [0.3, 0.3])
 
@@ -47,11 +47,11 @@ def naive_step(sample, mixture, equal_variance):
     return Mixture(sizes / sample.n, lines, np.sqrt(variances))
 
 
-def kernel_steps(sample, mixture, count, equal_variance=False):
+def kernel_steps(sample, mixture, count, equal_variance=False, rough=False):
     batch, _ = canonical_batch(sample)
     theta = batch.to_thetas(mixture)[0]
-    problem = Problem(batch.n, batch.weighted, equal_variance, batch.variance_floor)
-    loglik = plain_steps(batch.tables[0], problem, theta, workspace(mixture.k, sample.p), count)
+    data = Data(batch.tables[0], batch.rough_tables[0], batch.problem(equal_variance))
+    loglik = plain_steps(data, theta, theta.copy(), rough, workspace(mixture.k, sample.p), count)
     return batch.to_mixture(0, theta), batch.to_logliks(loglik).item()
 
 

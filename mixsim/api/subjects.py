@@ -16,7 +16,7 @@ from mixsim.errors import InputError
 from mixsim.inference.bootstrap import refuse_weights
 from mixsim.inference.information import interval_limit, standard_errors
 from mixsim.inference.labels import pack
-from mixsim.mixture.batch import canonical_batch
+from mixsim.mixture.batch import canonical_order
 from mixsim.mixture.fit import Estimate
 from mixsim.mixture.parameters import Mixture, Sample, count_parameters
 from mixsim.mixture.settings import Search
@@ -52,7 +52,7 @@ class FittedModel:
     def x(self) -> Floats:
         """In canonical order, so that sorting the file changes no draw."""
         sample = self.fit.estimate.sample
-        return sample.x[canonical_batch(sample)[1]]
+        return sample.x[canonical_order(sample)]
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ import numpy as np
 from mixsim.arrays import Floats, derive_seed
 from mixsim.errors import InputError
 from mixsim.inference.bootstrap import Bootstrap, Draws, check_draws, refuse_weights
-from mixsim.mixture.batch import canonical_batch
+from mixsim.mixture.batch import canonical_order
 from mixsim.mixture.fit import Estimate
 from mixsim.mixture.search import levels
 from mixsim.mixture.settings import Search
@@ -119,7 +119,7 @@ def one_test(
 ) -> Test:
     refuse_weights(null.sample)
     statistic = 2 * (alternative.loglik - null.loglik)
-    x = null.sample.x[canonical_batch(null.sample)[1]]
+    x = null.sample.x[canonical_order(null.sample)]
     bootstrap = Bootstrap(null.require_mixture(), x, derive_seed(seed, "blrt", null.k))
 
     def statistics(draws: Draws) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mixsim.arrays import Floats, derive_seed, random_stream
-from mixsim.mixture.batch import canonical_batch
+from mixsim.mixture.batch import canonical_order
 from mixsim.mixture.fit import fit_path
 from mixsim.mixture.parameters import Sample
 from mixsim.mixture.settings import Search
@@ -15,7 +15,7 @@ def cross_validate(sample: Sample, k_max: int, search: Search, folds: int, seed:
     Where K is redundant on a fold, the smaller fit that it stands for makes the predictions. Where
     a fold has too few rows for K, the value is NaN.
     """
-    shuffled = random_stream(seed, "folds").permutation(canonical_batch(sample)[1])
+    shuffled = random_stream(seed, "folds").permutation(canonical_order(sample))
     deviances = np.zeros(k_max)
     for fold, held_out in enumerate(np.array_split(shuffled, folds)):
         training = sample.subset(np.setdiff1d(shuffled, held_out))

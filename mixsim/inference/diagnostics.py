@@ -17,12 +17,12 @@ from mixsim.inference.bootstrap import Bootstrap, Draws, check_draws
 from mixsim.inference.exchanges import Exchanges
 from mixsim.inference.identifiability import Identifiability, assess, typical
 from mixsim.inference.labels import LINE, SIGMA, WEIGHT, assign, constrain, pack, transformed
-from mixsim.mixture import step
+from mixsim.mixture import sweep
 from mixsim.mixture.batch import Batch, orthonormalise
 from mixsim.mixture.climb import CONVERGED, VERDICT
 from mixsim.mixture.guard import DEGENERATE
 from mixsim.mixture.parameters import Mixture, count_parameters
-from mixsim.mixture.rounds import climb_from, full_effort
+from mixsim.mixture.rounds import climb_from
 from mixsim.mixture.search import fits_in, levels
 from mixsim.mixture.settings import MAX_K, STARTS, Search
 
@@ -226,7 +226,7 @@ def _from_solution(batch: Batch, model: Mixture, search: Search) -> tuple[Floats
         pooled = np.sqrt(model.weights @ model.sigmas**2)
         model = Mixture(model.weights, model.coefficients, np.full(model.k, pooled))
     starts = batch.to_thetas(model)[:, None]
-    climbs = climb_from(batch, starts, search, full_effort(batch.n, search))
+    climbs = climb_from(batch, starts, search)
     outcomes = climbs.outcomes[:, 0]
     found = outcomes[:, VERDICT] != DEGENERATE
     return _outcome(batch, climbs.thetas[:, 0], found, outcomes[:, CONVERGED], "collapsed")
@@ -240,9 +240,9 @@ def _outcome(
     thetas = np.where(found[:, None, None], thetas, np.nan)
     lines = batch.centres[:, None] + scales[..., None] * thetas[..., :p]
     fits = np.empty_like(thetas)
-    fits[..., WEIGHT] = thetas[..., p + step.WEIGHT]
+    fits[..., WEIGHT] = thetas[..., p + sweep.WEIGHT]
     fits[..., LINE] = lines @ np.linalg.inv(batch.triangle).T
-    fits[..., SIGMA] = scales * np.sqrt(thetas[..., p + step.VARIANCE])
+    fits[..., SIGMA] = scales * np.sqrt(thetas[..., p + sweep.VARIANCE])
     return fits, np.where(found, np.where(converged, "ok", "not_converged"), failure)
 
 

@@ -13,7 +13,7 @@ from mixsim.arrays import Floats, random_stream
 from mixsim.mixture.batch import Batch, orthonormalise
 from mixsim.mixture.climb import CONVERGED, SAME_MAXIMUM
 from mixsim.mixture.guard import ACCEPTED
-from mixsim.mixture.rounds import Level, climb_from, full_effort
+from mixsim.mixture.rounds import Level, climb_from
 from mixsim.mixture.settings import Search
 
 MOST_EXCHANGES = 40
@@ -36,8 +36,7 @@ class Exchanges:
         converged, active = level.converged.copy(), np.flatnonzero(level.improved)
         while active.size and self._moves:
             part = replace(batch, tables=batch.tables[active])
-            effort = full_effort(batch.n, search)._replace(finish=1)
-            climbs = climb_from(part, self._starts(thetas[active]), search, effort)
+            climbs = climb_from(part, self._starts(thetas[active]), search, finish=1)
             reached = climbs.logliks(ACCEPTED)
             gained = np.flatnonzero(reached.max(axis=1) > logliks[active] + SAME_MAXIMUM)
             active, winners = active[gained], (gained, reached[gained].argmax(axis=1))

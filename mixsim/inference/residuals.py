@@ -10,12 +10,12 @@ from scipy.special import ndtr, ndtri
 
 from mixsim.arrays import Floats, Integers, derive_seed
 from mixsim.inference.bootstrap import Bootstrap, Draws
-from mixsim.mixture.batch import canonical_batch
+from mixsim.mixture.batch import canonical_order
 from mixsim.mixture.climb import VERDICT
 from mixsim.mixture.fit import Estimate
 from mixsim.mixture.guard import DEGENERATE
 from mixsim.mixture.parameters import Mixture
-from mixsim.mixture.rounds import climb_from, full_effort
+from mixsim.mixture.rounds import climb_from
 from mixsim.mixture.settings import Search
 
 Aspect = Literal["shape", "mean", "spread"]
@@ -126,15 +126,13 @@ def simulate_envelope(
     jobs: int | None = 1,
 ) -> Envelope:
     """Compare the residuals with those of `draws` samples from the fit, each refitted."""
-    model, order = fit.require_mixture(), canonical_batch(fit.sample)[1]
+    model, order = fit.require_mixture(), canonical_order(fit.sample)
     x = fit.sample.x[order]
     views = _Views(x, terms)
 
     def refit(sampled: Draws) -> tuple[Floats, int]:
         batch = sampled.batch
-        climbs = climb_from(
-            batch, batch.to_thetas(model)[:, None], search, full_effort(batch.n, search)
-        )
+        climbs = climb_from(batch, batch.to_thetas(model)[:, None], search)
         failed = climbs.outcomes[:, 0, VERDICT] == DEGENERATE
         # A draw whose refit collapses keeps the model it came from, which errs on the wide side.
         refits = (

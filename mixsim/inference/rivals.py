@@ -11,7 +11,7 @@ from mixsim.arrays import Floats
 from mixsim.inference.shapes import NON_NORMAL, NORMAL, Family, maximise
 from mixsim.mixture.batch import canonical_batch
 from mixsim.mixture.parameters import Sample
-from mixsim.mixture.step import RESPONSE
+from mixsim.mixture.sweep import RESPONSE
 
 CURVE_DEGREES = range(2, 7)
 SPREAD_DEGREES = range(1, 4)

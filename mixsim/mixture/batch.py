@@ -5,14 +5,17 @@ batch holds any number of responses at the same covariates.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from mixsim.arrays import Floats, Integers
 from mixsim.errors import InputError
 from mixsim.mixture.parameters import Mixture, Sample
-from mixsim.mixture.step import MASS, RESPONSE, TIE, VARIANCE, WEIGHT, WIDE
+from mixsim.mixture.step import Problem
+from mixsim.mixture.sweep import MASS, RESPONSE, TIE, VARIANCE, WEIGHT, WIDE
 
+PADDING = WIDE // 4  # rows in a vector of single precision
 ROUNDING = 16 * np.finfo(float).eps  # residuals this small, relative to y, are rounding error
 LEAST_SIGMA = 1e-9  # relative to that of least squares; below it a component has collapsed
 
@@ -32,7 +35,7 @@ class Basis:
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    tables: Floats  # (responses, p + 3, padded n), as step.py describes
+    tables: Floats  # (responses, p + 3, padded n), as sweep.py describes
     n: int
     weighted: bool
     variance_floor: float
@@ -43,6 +46,17 @@ class Batch:
     @property
     def p(self) -> int:
         return len(self.triangle)
+
+    @cached_property
+    def rough_tables(self) -> Floats:
+        return self.tables.astype(np.float32)
+
+    @cached_property
+    def most_ties(self) -> int:
+        return int(self.tables[:, self.p + TIE].max())
+
+    def problem(self, equal_variance: bool) -> Problem:
+        return Problem(self.n, self.weighted, bool(equal_variance), self.variance_floor)
 
     def to_mixture(self, response: int, theta: Floats) -> Mixture:
         p, scale = self.p, self.scales[response]
@@ -63,6 +77,8 @@ class Batch:
         return standardised - self.n * np.log(self.scales)
 
     def only(self, response: int) -> "Batch":
+        if len(self.tables) == 1:
+            return self
         one = slice(response, response + 1)
         return replace(
             self, tables=self.tables[one], centres=self.centres[one], scales=self.scales[one]
@@ -86,7 +102,7 @@ def orthonormalise(x: Floats, weights: Floats | None = None) -> Basis:
 
 
 def empty_tables(responses: int, p: int, n: int) -> Floats:
-    return np.zeros((responses, p + 3, -(-n // WIDE) * WIDE))
+    return np.zeros((responses, p + 3, -(-n // PADDING) * PADDING))
 
 
 def standardise(basis: Basis, responses: Floats) -> Batch:
@@ -130,6 +146,11 @@ def canonical_batch(sample: Sample) -> tuple[Batch, Integers]:
     for variable in table:
         variable[:] = variable[order]
     return batch, order
+
+
+def canonical_order(sample: Sample) -> Integers:
+    """Draw in this order, so that sorting the file changes nothing."""
+    return canonical_batch(sample)[1]
 
 
 def _tie_numbers(y: Floats) -> Integers:

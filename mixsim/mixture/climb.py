@@ -1,152 +1,147 @@
-"""From starts to maxima, compiled: accelerated EM, screening, and the guard's verdict."""
+"""From one start to a maximum, compiled."""
 
 import math
 from typing import NamedTuple
 
-from mixsim.arrays import Floats
-from mixsim.mixture.guard import ACCEPTED, DEGENERATE, OUTRUN, UNFINISHED, Thresholds, judge
-from mixsim.mixture.jit import entry_point, kernel
-from mixsim.mixture.step import VARIANCE, WEIGHT, Problem, Workspace, copy, em_step
+import numpy as np
 
-LOGLIK, CONVERGED, VERDICT, STEPS = 0, 1, 2, 3  # columns of an outcome
+from mixsim.arrays import Floats, Integers
+from mixsim.mixture.guard import DEGENERATE, MERGED, OUTRUN, UNFINISHED
+from mixsim.mixture.jit import inlined, kernel
+from mixsim.mixture.secant import aim, move_along, observe, remember, safe_length, secant_vectors
+from mixsim.mixture.step import Data, Workspace, copy, em_step, workspace
+from mixsim.mixture.sweep import VARIANCE, WEIGHT
+
+LOGLIK, CONVERGED, VERDICT, STEPS, POLISHED = OUTCOME = range(5)  # columns of an outcome
 SAME_MAXIMUM = 1e-3  # in log-likelihood
-ATTEMPTS_PER_FINISH = 3  # bounds the work when the guard rejects one maximum after another
+SAME_PLACE = 0.05  # a component's squared distance from its twin, in Fisher's metric for one point
+FORGET = np.int64(0)  # moves to remember; a literal would compile its callees a second time
+STRETCH = 1.7  # of an EM step while screening; up to 2, it still converges
+FORESIGHT = 1.5  # a screened start is rated at its log-likelihood plus this times its slope
+PACE_DECAY = 0.7  # gains are erratic, so the pace forgets a good step only by degrees
 
 
-class Effort(NamedTuple):
-    """How far to take the starts."""
+class Gear(NamedTuple):
+    """Scratch arrays for a climb."""
 
-    screen_steps: int
-    finish: int  # how many acceptable maxima to climb to
+    work: Workspace
+    vectors: Floats
+    spare: Floats  # three thetas
+
+
+class Goal(NamedTuple):
+    """When a climb ends."""
+
+    rough: bool  # whether single precision will do
+    least_gain: float  # in log-likelihood, below which it has converged
     max_steps: int
-    least_gain: float  # in log-likelihood, below which a climb has converged
-    patience: float  # give up a climb that, at its pace, needs more cycles to catch the leader
+    leader: float  # it is given up if, at its pace, it needs more than `patience` steps to get here
+    patience: float
 
 
-@kernel
-def extrapolate(theta: Floats, once: Floats, twice: Floats, leap: Floats, limit: float) -> float:
-    """Write the SQUAREM point for two successive EM updates to `leap`; return the step length."""
-    k, p = theta.shape[0], theta.shape[1] - 2
-    speed = bend = 0.0
-    for j in range(k):
-        # Distances are in Fisher's metric, so that a tight component counts like a wide one.
-        weight, precision = twice[j, p + WEIGHT], 1 / twice[j, p + VARIANCE]
-        for a in range(p + 2):
-            scale = weight * precision
-            if a >= p:
-                scale = 1 / weight if a == p + WEIGHT else 0.5 * scale * precision
-            change = once[j, a] - theta[j, a]
-            curve = twice[j, a] - once[j, a] - change
-            speed += scale * change * change
-            bend += scale * curve * curve
-    length = min(math.sqrt(speed / bend), limit)
-    while length > 1.01:
-        feasible, total = True, 0.0
-        for j in range(k):
-            for a in range(p + 2):
-                change = once[j, a] - theta[j, a]
-                curve = twice[j, a] - once[j, a] - change
-                leap[j, a] = theta[j, a] + length * (2 * change + length * curve)
-                feasible &= a < p or leap[j, a] > 0.1 * twice[j, a]
-            total += leap[j, p + WEIGHT]
-        if feasible:
-            for j in range(k):
-                leap[j, p + WEIGHT] /= total  # a long step magnifies rounding in their sum
-            return length
-        length = 0.5 * (length + 1)
-    copy(twice, leap)
-    return 1.0
+class Known(NamedTuple):
+    """The maxima found so far: which of a data set's starts they are."""
+
+    starts: Integers
+    thetas: Floats
+    outcomes: Floats
 
 
-@kernel
-def climb(
-    table: Floats,
-    problem: Problem,
-    theta: Floats,
-    outcome: Floats,
-    budget: int,
-    effort: Effort,
-    leader: float,
-    work: Workspace,
-    spare: Floats,
-) -> None:
-    """Improve `theta` in place by SQUAREM, which falls back on EM and so never descends."""
-    once, twice, leap = spare[0], spare[1], spare[2]
-    previous, pace, limit, steps = -math.inf, 0.0, 4.0, 0
-    while True:
-        loglik = em_step(table, problem, theta, once, work)
-        steps += 1
-        converged = loglik - previous < effort.least_gain
-        # SQUAREM's gains are erratic, so the pace forgets a good cycle only by degrees.
-        pace = max(loglik - previous, 0.5 * pace) if steps > 1 else 0.0
-        outrun = steps > 4 and pace * effort.patience < leader - loglik
-        if converged or outrun or steps >= budget or math.isnan(loglik):
+def gear(k: int, p: int) -> Gear:
+    return Gear(workspace(k, p), secant_vectors(k, p), np.empty((3, k, p + 2)))
+
+
+@inlined
+def screen(data: Data, theta: Floats, outcome: Floats, steps: float, tools: Gear) -> None:
+    """Take stretched EM steps in place, and rate where they lead."""
+    work, vectors, updated = tools.work, tools.vectors, tools.spare[0]
+    for _ in range(int(steps)):
+        loglik = em_step(data, theta, updated, steps > 0, work)
+        outcome[STEPS] += 1
+        if math.isnan(loglik):
+            outcome[LOGLIK], outcome[VERDICT] = -math.inf, DEGENERATE
             break
-        previous = loglik
-        plain = em_step(table, problem, once, twice, work)
-        if math.isnan(plain):
-            loglik = plain
-            break
-        length = extrapolate(theta, once, twice, leap, limit)
-        steps += 2
-        if em_step(table, problem, leap, theta, work) >= plain:
-            limit = max(limit, 4 * length)
+        observe(vectors, theta, updated, work.score)
+        outcome[LOGLIK] = loglik + FORESIGHT * aim(vectors, FORGET)
+        length = min(STRETCH, safe_length(vectors, theta))
+        if length > 1 and outcome[STEPS] > 1:
+            move_along(vectors, length, theta, theta)
         else:
-            copy(twice, theta)
-            limit = max(2.0, length / 4)
-    collapsed = math.isnan(loglik)
-    outcome[LOGLIK] = -math.inf if collapsed else loglik
-    outcome[CONVERGED] = converged
-    outcome[VERDICT] = DEGENERATE if collapsed else OUTRUN if outrun else UNFINISHED
-    outcome[STEPS] += steps
+            copy(updated, theta)
 
 
 @kernel
-def most_promising(outcomes: Floats) -> int:
-    """Return the unfinished start with the highest log-likelihood, or -1."""
-    best, highest = -1, -math.inf
-    for s in range(outcomes.shape[0]):
-        if outcomes[s, VERDICT] == UNFINISHED and outcomes[s, LOGLIK] > highest:
-            best, highest = s, outcomes[s, LOGLIK]
-    return best
+def alike(theta: Floats, other: Floats) -> bool:
+    """Whether each component of `other` has a twin in `theta`, in any order."""
+    p = theta.shape[1] - 2
+    for j in range(theta.shape[0]):
+        weight, variance, least = other[j, p + WEIGHT], other[j, p + VARIANCE], math.inf
+        for i in range(theta.shape[0]):
+            distance = 0.5 * (theta[i, p + VARIANCE] - variance) ** 2 / theta[i, p + VARIANCE]
+            for a in range(p):
+                distance += (theta[i, a] - other[j, a]) ** 2
+            if distance < SAME_PLACE * variance:
+                unequal = (theta[i, p + WEIGHT] - weight) ** 2 / (theta[i, p + WEIGHT] * weight)
+                least = min(least, distance / variance + unequal)
+        if least > SAME_PLACE:
+            return False
+    return True
 
 
-@entry_point
-def climb_starts(
-    tables: Floats,
-    problem: Problem,
-    thetas: Floats,
-    outcomes: Floats,
-    baselines: Floats,
-    effort: Effort,
-    guard: Thresholds,
-    work: Workspace,
-    spare: Floats,
-    tallies: Floats,
-) -> None:
-    """For each data set, run all its starts briefly, then finish and judge the best few.
+@kernel
+def known_twin(theta: Floats, loglik: float, known: Known) -> int:
+    """Return the known maximum that `theta` lies just below, or -1."""
+    for s in known.starts:
+        if loglik < known.outcomes[s, LOGLIK] + SAME_MAXIMUM and alike(theta, known.thetas[s]):
+            return s
+    return -1
 
-    `thetas` is (data sets, starts, K, p + 2) and is improved in place. `outcomes` is (data sets,
-    starts, 4), and zero on entry. `baselines` holds the log-likelihoods of K - 1.
+
+@inlined
+def climb(data: Data, theta: Floats, outcome: Floats, goal: Goal, known: Known, tools: Gear) -> int:
+    """Improve `theta` in place; return the known maximum that it runs into, or -1.
+
+    A quasi-Newton move that would descend gives way to an EM step, so the climb never does.
     """
-    for b in range(tables.shape[0]):
-        table, results = tables[b], outcomes[b]
-        finished, leader = 0, -math.inf
-        for s in range(thetas.shape[1]):
-            theta, outcome = thetas[b, s], results[s]
-            climb(table, problem, theta, outcome, effort.screen_steps, effort, leader, work, spare)
-        for _ in range(ATTEMPTS_PER_FINISH * effort.finish):
-            s = most_promising(results)
-            if s < 0 or finished == effort.finish:
-                break
-            theta, outcome = thetas[b, s], results[s]
-            if not outcome[CONVERGED]:
-                climb(table, problem, theta, outcome, effort.max_steps, effort, leader, work, spare)
-            if abs(outcome[LOGLIK] - leader) < SAME_MAXIMUM:
-                outcome[VERDICT] = ACCEPTED
-            elif outcome[VERDICT] == UNFINISHED:
-                lead = outcome[LOGLIK] - baselines[b]
-                outcome[VERDICT] = judge(table, problem, theta, lead, guard, work, tallies)
-            if outcome[VERDICT] == ACCEPTED:
-                leader = max(leader, outcome[LOGLIK])
-            finished += outcome[VERDICT] == ACCEPTED or outcome[VERDICT] == OUTRUN
+    work, vectors = tools.work, tools.vectors
+    updated, trial, trial_updated = tools.spare[0], tools.spare[1], tools.spare[2]
+    loglik = em_step(data, theta, updated, goal.rough, work)
+    observe(vectors, theta, updated, work.score)
+    steps, moves, twin, gain, pace = 1, FORGET, -1, math.inf, 0.0
+    converged = outrun = False
+    while not math.isnan(loglik):
+        slope = aim(vectors, moves)
+        if moves and not slope > 0:
+            moves = FORGET
+            continue
+        pace = max(slope, PACE_DECAY * pace)
+        converged = max(gain, slope) < goal.least_gain
+        outrun = steps > 1 and pace * goal.patience < goal.leader - loglik
+        twin = known_twin(theta, loglik, known)
+        if converged or outrun or twin >= 0 or steps >= goal.max_steps:
+            break
+        length = 1.0
+        if moves:
+            length = min(length, safe_length(vectors, theta))
+            move_along(vectors, length, theta, trial)
+        else:
+            copy(updated, trial)
+        reached = em_step(data, trial, trial_updated, goal.rough, work)
+        steps += 1
+        if moves and not reached >= loglik:
+            moves = FORGET
+            continue
+        gain, loglik = reached - loglik, reached
+        pace = max(pace, gain)
+        copy(trial, theta)
+        copy(trial_updated, updated)
+        remember(vectors, moves, length, theta, updated, work.score)
+        moves += 1
+    outcome[LOGLIK], outcome[CONVERGED] = loglik, converged
+    outcome[VERDICT] = OUTRUN if outrun else UNFINISHED
+    outcome[STEPS] += steps
+    if math.isnan(loglik):
+        outcome[LOGLIK], outcome[VERDICT] = -math.inf, DEGENERATE
+    elif twin >= 0:
+        outcome[LOGLIK], outcome[VERDICT] = known.outcomes[twin, LOGLIK], MERGED
+    return twin

@@ -13,7 +13,7 @@ from mixsim.mixture.batch import Batch, canonical_batch
 from mixsim.mixture.climb import CONVERGED, LOGLIK, VERDICT
 from mixsim.mixture.guard import DEGENERATE
 from mixsim.mixture.parameters import Mixture, Sample, count_parameters
-from mixsim.mixture.rounds import Level, climb_from, full_effort
+from mixsim.mixture.rounds import Level, climb_from
 from mixsim.mixture.search import fits_in, levels
 from mixsim.mixture.settings import MAX_K, Search
 
@@ -104,9 +104,7 @@ def fit_from(sample: Sample, start: Mixture, search: Search) -> Estimate:
     """Run EM from `start` alone. A spurious maximum is kept, since it is the one asked for."""
     _check_start(start, sample.p, search)
     batch, _ = canonical_batch(sample)
-    climbs = climb_from(
-        batch, batch.to_thetas(start)[:, None], search, full_effort(batch.n, search)
-    )
+    climbs = climb_from(batch, batch.to_thetas(start)[:, None], search)
     outcome = climbs.outcomes[0, 0]
     n_params = count_parameters(start.k, sample.p, search.equal_variance)
     if outcome[VERDICT] == DEGENERATE:

@@ -4,20 +4,23 @@ import math
 from typing import NamedTuple
 
 from mixsim.arrays import Floats
-from mixsim.mixture.jit import kernel
-from mixsim.mixture.step import (
+from mixsim.mixture.jit import inlined, kernel
+from mixsim.mixture.lanes import add_up, exceeds, full, lanes_in, load, maximum, store
+from mixsim.mixture.step import Data
+from mixsim.mixture.sweep import (
     BLOCK,
     MASS,
+    NARROW,
     TIE,
     VARIANCE,
     WEIGHT,
-    Problem,
-    Workspace,
+    Scratch,
     expect,
     prepare,
 )
 
-UNFINISHED, ACCEPTED, SPURIOUS, DEGENERATE, OUTRUN = 0.0, 1.0, 2.0, 3.0, 4.0
+# Verdicts. A climb is outrun if it cannot catch the leader, and merged if it joins another.
+UNFINISHED, ACCEPTED, SPURIOUS, DEGENERATE, OUTRUN, MERGED = map(float, range(6))
 # Points per coefficient. With fewer, a line can gain a lot just by threading the outliers.
 LEAST_DECISIVE = 3
 SIZE, EMBEDDED, FIRST_TIE = 0, 1, 2  # columns of the tallies; one more follows per tied value
@@ -34,37 +37,63 @@ class Thresholds(NamedTuple):
     tied: float
 
 
-@kernel
+@inlined
 def tally(
-    table: Floats, problem: Problem, theta: Floats, reach: float, work: Workspace, tallies: Floats
+    table: Floats, weighted: bool, theta: Floats, reach: float, arrays: Scratch, tallies: Floats
 ) -> None:
-    """Count each component's effective points: all, those near another, and those on each tie.
-
-    Points count once whatever their mass, since a heavy weight adds no evidence.
-    """
-    k, p = theta.shape[0], theta.shape[1] - 2
-    block = work.block
+    """Count each component's effective points: all, those near another, and those on each tie."""
+    k, p, most = theta.shape[0], theta.shape[1] - 2, lanes_in(table, BLOCK)
+    block, terms = arrays
     for j in range(k):
         for column in range(tallies.shape[1]):
             tallies[j, column] = 0.0
-    prepare(theta, work.terms)
-    for first in range(0, table.shape[1], BLOCK):
-        rows = min(BLOCK, table.shape[1] - first)
-        expect(table, first, rows, problem.weighted, theta, work)
+    prepare(theta, terms)
+    for first in range(0, table.shape[1], most):
+        rows = min(most, table.shape[1] - first)
+        expect(table, first, rows, weighted, block, terms)
+        tally_block(table, first, rows, theta, reach, block, tallies)
+        if tallies.shape[1] == FIRST_TIE:
+            continue
         for i in range(rows):
-            if table[p + MASS, first + i] == 0:
-                continue
-            per_mass, tie = 1 / table[p + MASS, first + i], int(table[p + TIE, first + i])
-            nearby = 0
-            for j in range(k):
-                nearby += block[p + j, i] ** 2 < reach**2 * theta[j, p + VARIANCE]
-            for j in range(k):
-                posterior = block[p + k + j, i] * per_mass
-                own = block[p + j, i] ** 2 < reach**2 * theta[j, p + VARIANCE]
-                tallies[j, SIZE] += posterior
-                tallies[j, EMBEDDED] += posterior * (nearby > own)
-                if tie > 0:
-                    tallies[j, FIRST_TIE + tie - 1] += posterior
+            tie = int(table[p + TIE, first + i])
+            if tie > 0:
+                for j in range(k):
+                    tallies[j, FIRST_TIE + tie - 1] += block[p + k + j, i]
+
+
+@kernel
+def tally_block(
+    table: Floats,
+    first: int,
+    rows: int,
+    theta: Floats,
+    reach: float,
+    block: Floats,
+    tallies: Floats,
+) -> None:
+    """Add to the first two tallies, and leave the posteriors without their masses.
+
+    Points count once whatever their mass, since a heavy weight adds no evidence.
+    """
+    k, p, lanes = theta.shape[0], theta.shape[1] - 2, lanes_in(block, NARROW)
+    for i in range(0, rows, lanes):
+        nearby = full(block, 0.0, NARROW)
+        per_mass = 1.0 / maximum(load(table, p + MASS, first + i, NARROW), 1e-300)
+        for j in range(k):
+            residual = load(block, p + j, i, NARROW)
+            own = 1.0 - exceeds(residual * residual, reach**2 * theta[j, p + VARIANCE])
+            store(block, p + j, i, own)
+            store(block, p + k + j, i, per_mass * load(block, p + k + j, i, NARROW))
+            nearby += own
+        store(block, p + 2 * k, i, nearby)
+    for j in range(k):
+        size = embedded = full(block, 0.0, NARROW)
+        for i in range(0, rows, lanes):
+            posterior, own = load(block, p + k + j, i, NARROW), load(block, p + j, i, NARROW)
+            size += posterior
+            embedded += posterior * exceeds(load(block, p + 2 * k, i, NARROW), own)
+        tallies[j, SIZE] += add_up(size)
+        tallies[j, EMBEDDED] += add_up(embedded)
 
 
 @kernel
@@ -79,17 +108,16 @@ def on_two_ties(counts: Floats) -> float:
 
 @kernel
 def judge(
-    table: Floats,
-    problem: Problem,
+    data: Data,
     theta: Floats,
     gain: float,
     guard: Thresholds,
-    work: Workspace,
+    arrays: Scratch,
     tallies: Floats,
 ) -> float:
     """Return ACCEPTED, SPURIOUS or DEGENERATE for a maximum that beats K - 1 by `gain`."""
     k, p = theta.shape[0], theta.shape[1] - 2
-    tally(table, problem, theta, guard.reach, work, tallies)
+    tally(data.exact, data.problem.weighted, theta, guard.reach, arrays, tallies)
     pooled = 0.0
     for j in range(k):
         pooled += theta[j, p + WEIGHT] * theta[j, p + VARIANCE]
@@ -104,5 +132,5 @@ def judge(
                 gain = -math.inf
             suspects += 1
             gain += p * math.log(ratio)  # any line passes through p points, however tight it is
-    decisive = gain > guard.decisive * 0.5 * (p + 2) * math.log(problem.n)
+    decisive = gain > guard.decisive * 0.5 * (p + 2) * math.log(data.problem.n)
     return SPURIOUS if suspects and not decisive else ACCEPTED

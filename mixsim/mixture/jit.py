@@ -10,7 +10,10 @@ from typing import Any
 import numba
 from numba.core import event
 
-KERNEL_FILES = ("jit", "lanes", "step", "climb", "guard", "starts")
+KERNEL_FILES = (
+    *("jit", "lanes", "series", "sweep", "step"),
+    *("secant", "climb", "guard", "race", "starts"),
+)
 # No fastmath: NaN must stay visible. No reference counts (`_nrt`): kernels never allocate.
 OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 SOURCE_DIGEST = hashlib.sha256(
@@ -21,6 +24,11 @@ SOURCE_DIGEST = hashlib.sha256(
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that only other compiled functions call."""
     return numba.njit(**OPTIONS, no_cpython_wrapper=True)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A kernel with one caller. Each separate level would compile all beneath it once more."""
+    return numba.njit(**OPTIONS, inline="always")(function)
 
 
 def entry_point(function: Callable[..., Any]) -> Any:

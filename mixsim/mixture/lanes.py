@@ -4,6 +4,7 @@ Left to the auto-vectoriser, a loop is fast only if the number of coefficients i
 time. With explicit lanes one compiled kernel serves every design, and sums have a fixed order.
 LLVM maps the vectors onto whatever registers the processor has.
 
+A vector's size is given in bytes, so the same source takes twice the lanes in single precision.
 Compiled code may use `+ - * /` between lanes and floats, and the functions below.
 """
 
@@ -11,32 +12,25 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+DOUBLE, INT32 = ir.DoubleType(), ir.IntType(32)
 FUSE = ("contract",)  # lets a product and a sum become one instruction
-ROUNDER = 1.5 * 2**52 + 1023  # adding this leaves round(x) + 1023, a biased exponent, in low bits
-LOWEST_POWER = -300.0  # as good as zero, and its products stay clear of slow subnormal numbers
-EXP2_SERIES = (  # 2**x on [-1/2, 1/2], to a relative 2e-14
-    np.polynomial.Chebyshev.interpolate(np.exp2, 9, domain=(-0.5, 0.5))
-    .convert(kind=np.polynomial.Polynomial)
-    .coef.tolist()
-)
 
 
 class Lanes(types.Type):
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(name=f"Lanes({width})")
+    def __init__(self, element: Any, size: int) -> None:
+        self.bits, self.width = element.bitwidth, 8 * size // element.bitwidth
+        self.vector = ir.VectorType(DOUBLE if self.bits == 64 else ir.FloatType(), self.width)
+        super().__init__(name=f"Lanes({element}, {size})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(DOUBLE, lanes.width))
+        super().__init__(manager, lanes, lanes.vector)
 
 
 def _pick(builder: Any, vector: Any, positions: Any) -> Any:
@@ -44,23 +38,25 @@ def _pick(builder: Any, vector: Any, positions: Any) -> Any:
     return builder.shuffle_vector(vector, vector, mask)
 
 
-def _spread(builder: Any, value: Any, width: int) -> Any:
+def _spread(builder: Any, value: Any, lanes: Lanes) -> Any:
     """Return `value` if it is a vector, or else a vector of its copies."""
     if isinstance(value.type, ir.VectorType):
         return value
-    single = builder.insert_element(ir.Constant(ir.VectorType(DOUBLE, 1), None), value, INT32(0))
-    return _pick(builder, single, [0] * width)
+    element = lanes.vector.element
+    single = ir.Constant(ir.VectorType(element, 1), None)
+    single = builder.insert_element(single, builder.fptrunc(value, element), INT32(0))
+    return _pick(builder, single, [0] * lanes.width)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, width: int) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: Lanes) -> Any:
     """Point at `matrix[row, first]`, the first three arguments, as a vector."""
     matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
     row_start = builder.mul(arguments[1], builder.extract_value(matrix.shape, 1))
     element = builder.gep(matrix.data, [builder.add(row_start, arguments[2])])
-    return builder.bitcast(element, ir.VectorType(DOUBLE, width).as_pointer())
+    return builder.bitcast(element, lanes.vector.as_pointer())
 
 
-def _larger(builder: Any, left: Any, right: Any) -> Any:
+def larger(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
@@ -70,10 +66,10 @@ def _define_operator(function: Callable[..., Any], instruction: str) -> None:
         return lambda left, right: next((t for t in (left, right) if isinstance(t, Lanes)), None)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        left, right = (_spread(builder, value, signature.return_type.width) for value in arguments)
+        left, right = (_spread(builder, value, signature.return_type) for value in arguments)
         return getattr(builder, instruction)(left, right, flags=FUSE)
 
-    for operands in ((Lanes, Lanes), (Lanes, types.float64), (types.float64, Lanes)):
+    for operands in ((Lanes, Lanes), (Lanes, types.Float), (types.Float, Lanes)):
         lower_builtin(function, *operands)(generate)
 
 
@@ -83,24 +79,32 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
 
 
 @intrinsic(prefer_literal=True)
-def full(typing: Any, value: Any, width: Any) -> Any:
-    """`width` copies of `value`; the width is a constant."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _spread(builder, arguments[0], width.literal_value)
-
-    return Lanes(width.literal_value)(types.float64, width), generate
+def lanes_in(typing: Any, matrix: Any, size: Any) -> Any:
+    """How many of the matrix's elements fill `size` bytes, which is a constant."""
+    width = Lanes(matrix.dtype, size.literal_value).width
+    return types.int64(matrix, size), lambda *_: ir.IntType(64)(width)
 
 
 @intrinsic(prefer_literal=True)
-def load(typing: Any, matrix: Any, row: Any, first: Any, width: Any) -> Any:
-    """`matrix[row, first : first + width]` of a C-ordered matrix, with no bounds check."""
+def full(typing: Any, matrix: Any, value: Any, size: Any) -> Any:
+    """Copies of `value`, in the precision of `matrix`."""
+    lanes = Lanes(matrix.dtype, size.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments, width.literal_value)
-        return builder.load(address, align=8)
+        return _spread(builder, arguments[1], lanes)
 
-    return Lanes(width.literal_value)(matrix, types.int64, types.int64, width), generate
+    return lanes(matrix, types.float64, size), generate
+
+
+@intrinsic(prefer_literal=True)
+def load(typing: Any, matrix: Any, row: Any, first: Any, size: Any) -> Any:
+    """`size` bytes from `matrix[row, first]` on. It must be C-ordered; no bound is checked."""
+    lanes = Lanes(matrix.dtype, size.literal_value)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments, lanes), align=4)
+
+    return lanes(matrix, types.int64, types.int64, size), generate
 
 
 @intrinsic
@@ -108,8 +112,8 @@ def store(typing: Any, matrix: Any, row: Any, first: Any, lanes: Any) -> Any:
     """The reverse of `load`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments, lanes.width)
-        builder.store(arguments[3], address, align=8)
+        address = _address(context, builder, signature, arguments, lanes)
+        builder.store(arguments[3], address, align=4)
 
     return types.void(matrix, types.int64, types.int64, lanes), generate
 
@@ -117,42 +121,29 @@ def store(typing: Any, matrix: Any, row: Any, first: Any, lanes: Any) -> Any:
 @intrinsic
 def maximum(typing: Any, left: Any, right: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _larger(builder, *arguments)
+        return larger(builder, arguments[0], _spread(builder, arguments[1], left))
 
     return left(left, right), generate
 
 
-def _reduction(instruction: str) -> Any:
-    @intrinsic
-    def reduce(typing: Any, lanes: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            vector = arguments[0]
-            while half := vector.type.count // 2:
-                low, high = (_pick(builder, vector, range(at, at + half)) for at in (0, half))
-                vector = getattr(builder, instruction)(low, high)
-            return builder.extract_element(vector, INT32(0))
+@intrinsic
+def exceeds(typing: Any, left: Any, right: Any) -> Any:
+    """One in the lanes where `left` is the larger, and zero in the others."""
 
-        return types.float64(lanes), generate
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        holds = builder.fcmp_ordered(">", arguments[0], _spread(builder, arguments[1], left))
+        return builder.select(holds, left.vector(1.0), left.vector(0.0))
 
-    return reduce
-
-
-add_up, multiply_up = _reduction("fadd"), _reduction("fmul")
+    return left(left, right), generate
 
 
 @intrinsic
-def exp2_nonpositive(typing: Any, lanes: Any) -> Any:
-    """2**x for x <= 0, as 2**round(x) times a series in the remainder."""
-
+def add_up(typing: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        floats, integers = arguments[0].type, ir.VectorType(INT64, lanes.width)
-        x = _larger(builder, arguments[0], floats(LOWEST_POWER))
-        shifted = builder.fadd(x, floats(ROUNDER))
-        rest = builder.fsub(x, builder.fsub(shifted, floats(ROUNDER)))
-        series = floats(EXP2_SERIES[-1])
-        for term in reversed(EXP2_SERIES[:-1]):
-            series = builder.fadd(builder.fmul(series, rest, flags=FUSE), floats(term), flags=FUSE)
-        power = builder.shl(builder.bitcast(shifted, integers), integers(52))
-        return builder.fmul(series, builder.bitcast(power, floats))
+        vector = arguments[0]
+        while half := vector.type.count // 2:
+            low, high = (_pick(builder, vector, range(at, at + half)) for at in (0, half))
+            vector = builder.fadd(low, high)
+        return builder.fpext(builder.extract_element(vector, INT32(0)), DOUBLE)
 
-    return lanes(lanes), generate
+    return types.float64(lanes), generate

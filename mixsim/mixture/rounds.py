@@ -2,23 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from mixsim.arrays import Floats, Integers, derive_seed
 from mixsim.mixture.batch import Batch
-from mixsim.mixture.climb import CONVERGED, LOGLIK, SAME_MAXIMUM, VERDICT, Effort, climb_starts
+from mixsim.mixture.climb import CONVERGED, LOGLIK, OUTCOME, SAME_MAXIMUM, VERDICT, gear
 from mixsim.mixture.guard import ACCEPTED, FIRST_TIE, SPURIOUS, Thresholds
-from mixsim.mixture.settings import Search
+from mixsim.mixture.race import Effort, race
+from mixsim.mixture.settings import STARTS, Search
 from mixsim.mixture.starts import draw_starts
-from mixsim.mixture.step import TIE, Problem, workspace
 from mixsim.parallel import in_threads
 
-ROUND = 20  # starts that compete for the same few finishes
-SCREEN_STEPS = 4
-FINISH = 5
-PATIENCE = 5.0
-WORTH_A_THREAD = 2000  # rows times components, below which a round ends before a thread starts
+# Starts in one race. A large round wastes less on known maxima; small ones share out better.
+LARGE_ROUND, SMALL_ROUND = 100, 25
+STARTS_PER_FINISH, LEAST_FINISH = 4, 5
+PATIENCE = 5.0  # for each finish: a large round soon has a leader that is hard to catch
+WORTH_A_THREAD = 12_000  # rows times parameters, below which a round ends before a thread starts
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,32 +49,29 @@ class Level:
 
 
 def climb_from(
-    batch: Batch, thetas: Floats, search: Search, effort: Effort, baselines: Floats | None = None
+    batch: Batch, thetas: Floats, search: Search, baselines: Floats | None = None, **effort: Any
 ) -> Climbs:
-    """Screen and finish the given starts, which are overwritten.
+    """Race the given starts, which are overwritten. `effort` changes fields of the usual `Effort`.
 
     Without `baselines`, the log-likelihoods of K - 1, the guard finds no gain decisive.
     """
-    count, starts, k, width = thetas.shape
-    outcomes = np.zeros((count, starts, 4))
-    ties = int(batch.tables[:, batch.p + TIE].max())
-    climb_starts(
-        batch.tables,
-        Problem(batch.n, batch.weighted, bool(search.equal_variance), batch.variance_floor),
+    count, starts, k, _ = thetas.shape
+    outcomes = np.zeros((count, starts, len(OUTCOME)))
+    finish = max(LEAST_FINISH, starts // STARTS_PER_FINISH)
+    usual = Effort(finish, int(search.max_steps), search.tolerance, PATIENCE * finish)
+    race(
+        (batch.tables, batch.rough_tables),
+        batch.problem(search.equal_variance),
         thetas,
         outcomes,
         np.full(count, np.inf) if baselines is None else baselines,
-        effort,
+        usual._replace(**effort),
         Thresholds(*map(float, vars(search.guard).values())),
-        workspace(k, batch.p),
-        np.empty((3, k, width)),
-        np.empty((k, FIRST_TIE + ties)),
+        gear(k, batch.p),
+        np.empty((k, FIRST_TIE + batch.most_ties)),
+        np.empty(starts, np.int64),
     )
     return Climbs(thetas, outcomes)
-
-
-def full_effort(n: int, search: Search) -> Effort:
-    return Effort(SCREEN_STEPS, FINISH, int(search.max_steps), search.tolerance * n, PATIENCE)
 
 
 def _starts(batch: Batch, bases: Floats, starts: int, search: Search, seeds: Integers) -> Floats:
@@ -90,23 +88,24 @@ def _starts(batch: Batch, bases: Floats, starts: int, search: Search, seeds: Int
 def explore(
     batch: Batch, previous: Level, search: Search, seeds: Sequence[int], jobs: int | None
 ) -> Climbs:
-    """Spend the starts in rounds: the first half build on K - 1, the rest on the best so far."""
+    """Spend the starts in rounds. Of many, half build on K - 1 and the rest on the best so far."""
     k = previous.thetas.shape[1] + 1
-    sizes = [min(ROUND, search.starts - done) for done in range(0, search.starts, ROUND)]
-    half = (len(sizes) + 1) // 2
-    jobs = jobs if batch.n * k >= WORTH_A_THREAD and len(sizes) > 2 else 1
+    shared_out = batch.tables.shape[2] * k * (batch.p + 2) >= WORTH_A_THREAD
+    most = SMALL_ROUND if shared_out else LARGE_ROUND
 
-    def wave(bases: Floats, rounds: range) -> list[Climbs]:
-        def one(index: int) -> Climbs:
-            named = np.array(seeds) ^ derive_seed(k, index)
-            thetas = _starts(batch, bases, sizes[index], search, named)
-            return climb_from(batch, thetas, search, full_effort(batch.n, search), previous.logliks)
+    def wave(bases: Floats, starts: range) -> list[Climbs]:
+        def one(first: int) -> Climbs:
+            named, size = np.array(seeds) ^ derive_seed(k, first), min(most, starts.stop - first)
+            thetas = _starts(batch, bases, size, search, named)
+            return climb_from(batch, thetas, search, previous.logliks)
 
-        return list(in_threads(one, rounds, jobs))
+        rounds = starts[::most]
+        return list(in_threads(one, rounds, jobs if shared_out and len(rounds) > 1 else 1))
 
+    half = max(min(search.starts, STARTS), (search.starts + 1) // 2)
     climbs = wave(_padded(previous.thetas), range(half))
-    if half < len(sizes):
-        climbs += wave(best_level(previous, join(climbs)).thetas, range(half, len(sizes)))
+    if half < search.starts:
+        climbs += wave(best_level(previous, join(climbs)).thetas, range(half, search.starts))
     return join(climbs)
 
 

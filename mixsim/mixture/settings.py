@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 
 from mixsim.errors import InputError
 
-ENGINE_VERSION = 1  # raise it with any change that alters a result; stored results are keyed by it
+ENGINE_VERSION = 2  # raise it with any change that alters a result; stored results are keyed by it
 DEFAULT_SEED = 1
 STARTS = 20  # per K, for simulated data sets and bootstrap draws
 DEEP_STARTS = 200  # per K, for the one fit of a user's data

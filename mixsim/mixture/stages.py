@@ -11,16 +11,14 @@ from mixsim.mixture.batch import Batch
 from mixsim.mixture.climb import CONVERGED, LOGLIK, SAME_MAXIMUM, VERDICT
 from mixsim.mixture.guard import ACCEPTED, DEGENERATE
 from mixsim.mixture.rounds import (
-    ROUND,
     Climbs,
     Level,
     best_level,
     climb_from,
     explore,
-    full_effort,
     join,
 )
-from mixsim.mixture.settings import Search
+from mixsim.mixture.settings import STARTS, Search
 from mixsim.mixture.subsample import misfits, screening_rows, subsample
 from mixsim.parallel import in_threads
 
@@ -58,7 +56,7 @@ def _grow_by_stages(
         rows = subsample(batch, misfit, size, rng) if 2 * size < batch.n else batch
         size = rows.n
         screened = _each(rows, thetas, partial(_screen, search=search), jobs)
-        affordable = min(max(FINALIST_ROWS // batch.n, 2), 2 + search.starts // ROUND)
+        affordable = min(max(FINALIST_ROWS // batch.n, 2), 2 + search.starts // STARTS)
         keep = affordable if rows is batch else max(2 * affordable, len(thetas) // STAGE_FACTOR)
         thetas = _contenders(screened)[:keep]
         if not len(thetas):
@@ -68,7 +66,7 @@ def _grow_by_stages(
     if not level.improved[0]:
         return level
     # Starts are counted on the subsample, at the maximum that the winner leads to there.
-    echo = climb_from(few, level.thetas[None].copy(), search, full_effort(few.n, search))
+    echo = climb_from(few, level.thetas[None].copy(), search)
     found = explored.outcomes[0, explored.outcomes[0, :, VERDICT] != DEGENERATE, LOGLIK]
     reached = np.count_nonzero(np.abs(found - echo.outcomes[0, 0, LOGLIK]) < SAME_MAXIMUM)
     return replace(level, reached=np.array([max(reached, 1)]))
@@ -92,16 +90,14 @@ def _each(
 
 
 def _screen(batch: Batch, theta: Floats, search: Search) -> Climbs:
-    effort = full_effort(batch.n, search)._replace(screen_steps=STAGE_STEPS, finish=0)
-    return climb_from(batch, theta, search, effort)
+    return climb_from(batch, theta, search, max_steps=STAGE_STEPS, screen=False, polish=False)
 
 
 def _finish(batch: Batch, theta: Floats, search: Search, previous: Level) -> Climbs:
     """Climb in instalments, because Ctrl-C has to wait for the kernel."""
     steps = min(search.max_steps, max(30, WORK_PER_CALL // (batch.n * theta.size)))
-    effort = full_effort(batch.n, search)._replace(screen_steps=steps, max_steps=1)
     for _ in range(search.max_steps // steps):
-        climbs = climb_from(batch, theta, search, effort, previous.logliks)
+        climbs = climb_from(batch, theta, search, previous.logliks, max_steps=steps, screen=False)
         if climbs.outcomes[0, 0, CONVERGED] or climbs.outcomes[0, 0, VERDICT] == DEGENERATE:
             break
     return climbs

@@ -11,7 +11,8 @@ import numpy as np
 
 from mixsim.arrays import Floats, Integers
 from mixsim.mixture.jit import entry_point, kernel
-from mixsim.mixture.step import MASS, RESPONSE, VARIANCE, WEIGHT, regress
+from mixsim.mixture.step import SINGULAR, regress
+from mixsim.mixture.sweep import MASS, RESPONSE, VARIANCE, WEIGHT
 
 SPLIT, ADD_PARALLEL, ADD_ANY, REPLACE, FRESH_PARALLEL, FRESH_ANY, FRESH_NEAR = range(7)
 RECIPES = (
@@ -91,7 +92,7 @@ def tilt(
             moments[p, a] += gap * table[a, i]
             for b in range(a + 1):
                 moments[a, b] += table[a, i] * table[b, i]
-    regress(moments, p)
+    regress(moments, p, SINGULAR)
     for a in range(p):
         theta[j, a] += moments[p, a]
 

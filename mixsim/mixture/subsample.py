@@ -7,7 +7,7 @@ import numpy as np
 from mixsim.arrays import Floats, Integers
 from mixsim.mixture.batch import Batch, empty_tables
 from mixsim.mixture.parameters import Mixture
-from mixsim.mixture.step import MASS, RESPONSE, TIE, VARIANCE, WEIGHT
+from mixsim.mixture.sweep import MASS, RESPONSE, TIE, VARIANCE, WEIGHT
 
 WORST_SHARE = 8  # one row in this many is there because the last fit explains it badly
 

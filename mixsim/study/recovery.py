@@ -8,7 +8,7 @@ import pandas as pd
 
 from mixsim.arrays import Floats, derive_seed, random_stream
 from mixsim.inference.criteria import CRITERIA
-from mixsim.mixture.batch import canonical_batch
+from mixsim.mixture.batch import canonical_order
 from mixsim.mixture.fit import Estimate
 from mixsim.mixture.parameters import Mixture, Sample
 from mixsim.mixture.settings import STARTS, Search
@@ -46,7 +46,7 @@ def recover(
 ) -> pd.DataFrame:
     """Return a row per criterion and K. A data set with no choice stays in the denominator."""
     seed = derive_seed(seed, "recovery", truth.k)
-    x = truth.sample.x[canonical_batch(truth.sample)[1]]
+    x = truth.sample.x[canonical_order(truth.sample)]
     source = _AtCovariates(truth.require_mixture(), x, seed)
     experiment = Experiment(source, k_max, for_simulation(search), seed)
     counts: Counter[tuple[str, int | None]] = Counter()

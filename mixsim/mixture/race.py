@@ -1,0 +1,149 @@
+"""From many starts to the best acceptable maximum, compiled.
+
+All starts get a few steps and the promising ones a few more. The best are then climbed in single
+precision and judged, and the winner is polished in double precision.
+"""
+
+import math
+from typing import NamedTuple
+
+from mixsim.arrays import Floats, Integers
+from mixsim.mixture.climb import (
+    LOGLIK,
+    POLISHED,
+    SAME_MAXIMUM,
+    STEPS,
+    VERDICT,
+    Gear,
+    Goal,
+    Known,
+    climb,
+    screen,
+)
+from mixsim.mixture.guard import ACCEPTED, MERGED, OUTRUN, UNFINISHED, Thresholds, judge
+from mixsim.mixture.jit import entry_point, inlined, kernel
+from mixsim.mixture.step import Data, Problem
+
+STEPS_EACH = 2.0  # taken by all starts, and once more by the promising ones
+PROMISING_SHARE, LEAST_PROMISING = 0.6, 12
+ATTEMPTS_PER_FINISH = 3  # bounds the work when the guard rejects one maximum after another
+# Single precision cannot tell smaller gains from rounding: in all, and for each row.
+ROUGH_GAIN, ROUGH_GAIN_PER_ROW = 2e-4, 2e-7
+
+
+class Effort(NamedTuple):
+    """How far to take the starts."""
+
+    finish: int  # how many to climb to an acceptable maximum, or until they are outrun
+    max_steps: int
+    tolerance: float  # the gain in log-likelihood per row below which a climb has converged
+    patience: float  # as in a `Goal`
+    screen: bool = True
+    polish: bool = True
+
+
+class Referee(NamedTuple):
+    """What the guard needs for one data set."""
+
+    guard: Thresholds
+    baseline: float  # the log-likelihood of K - 1
+    tallies: Floats
+
+
+@kernel
+def highest(outcomes: Floats, verdict: float, most_steps: float) -> int:
+    """Return the start with the highest log-likelihood, among those so described, or -1."""
+    best, top = -1, -math.inf
+    for s in range(outcomes.shape[0]):
+        eligible = outcomes[s, VERDICT] == verdict and outcomes[s, STEPS] <= most_steps
+        if eligible and outcomes[s, LOGLIK] > top:
+            best, top = s, outcomes[s, LOGLIK]
+    return best
+
+
+@inlined
+def screen_all(data: Data, thetas: Floats, outcomes: Floats, tools: Gear) -> None:
+    starts = len(thetas)
+    for turn in range(starts + max(LEAST_PROMISING, int(PROMISING_SHARE * starts))):
+        s = turn
+        if turn >= starts:
+            s = highest(outcomes, UNFINISHED, STEPS_EACH)
+        if s >= 0:
+            screen(data, thetas[s], outcomes[s], STEPS_EACH, tools)
+
+
+@kernel
+def settle(data: Data, s: int, goal: Goal, known: Known, referee: Referee, tools: Gear) -> int:
+    """Climb from start `s` and judge where it ends; return the start that stands for it."""
+    theta, outcome = known.thetas[s], known.outcomes[s]
+    twin = climb(data, theta, outcome, goal, known, tools)
+    if outcome[VERDICT] == UNFINISHED:
+        gain, arrays = outcome[LOGLIK] - referee.baseline, tools.work.exact
+        outcome[VERDICT] = judge(data, theta, gain, referee.guard, arrays, referee.tallies)
+    return s if twin < 0 else twin
+
+
+@inlined
+def finish_best(data: Data, effort: Effort, room: Known, referee: Referee, tools: Gear) -> None:
+    maxima, thetas, outcomes = room
+    gain = max(ROUGH_GAIN, data.problem.n * max(ROUGH_GAIN_PER_ROW, effort.tolerance))
+    finished, found, leader = 0, 0, -math.inf
+    for _ in range(ATTEMPTS_PER_FINISH * effort.finish):
+        s = highest(outcomes, UNFINISHED, math.inf)
+        if s < 0 or finished == effort.finish:
+            break
+        goal = Goal(True, gain, effort.max_steps, leader, effort.patience)
+        end = settle(data, s, goal, Known(maxima[:found], thetas, outcomes), referee, tools)
+        verdict = outcomes[end, VERDICT]
+        if end == s and verdict != OUTRUN and outcomes[s, LOGLIK] > -math.inf:
+            maxima[found] = s
+            found += 1
+        if verdict == ACCEPTED:
+            leader = max(leader, outcomes[end, LOGLIK])
+        finished += verdict in (ACCEPTED, OUTRUN)
+
+
+@inlined
+def polish_best(data: Data, effort: Effort, room: Known, referee: Referee, tools: Gear) -> None:
+    """Go on until the highest accepted maximum is one that was climbed in double precision."""
+    maxima, thetas, outcomes = room
+    while True:
+        s = highest(outcomes, ACCEPTED, math.inf)
+        if s < 0 or outcomes[s, POLISHED]:
+            break
+        rough, left = outcomes[s, LOGLIK], effort.max_steps - int(outcomes[s, STEPS])
+        goal = Goal(False, effort.tolerance * data.problem.n, left, -math.inf, effort.patience)
+        settle(data, s, goal, Known(maxima[:0], thetas, outcomes), referee, tools)
+        outcomes[s, POLISHED] = True
+        for twin in range(len(outcomes)):
+            level = abs(outcomes[twin, LOGLIK] - rough) < SAME_MAXIMUM
+            if level and outcomes[twin, VERDICT] == MERGED:
+                outcomes[twin, LOGLIK] = outcomes[s, LOGLIK]
+
+
+@entry_point
+def race(
+    tables: tuple[Floats, Floats],
+    problem: Problem,
+    thetas: Floats,
+    outcomes: Floats,
+    baselines: Floats,
+    effort: Effort,
+    guard: Thresholds,
+    tools: Gear,
+    tallies: Floats,
+    maxima: Integers,
+) -> None:
+    """Race the starts of each data set, whose tables come in double and in single precision.
+
+    `thetas` is (data sets, starts, K, p + 2) and is improved in place. `outcomes` is (data sets,
+    starts, columns), and zero on entry. `baselines` holds the log-likelihoods of K - 1.
+    """
+    for b in range(len(thetas)):
+        data = Data(tables[0][b], tables[1][b], problem)
+        room, referee = Known(maxima, thetas[b], outcomes[b]), Referee(guard, baselines[b], tallies)
+        if effort.screen:
+            screen_all(data, thetas[b], outcomes[b], tools)
+        finish_best(data, effort, room, referee, tools)
+        if effort.polish:
+            polish_best(data, effort, room, referee, tools)

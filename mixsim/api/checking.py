@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from mixsim.api.arguments import checks_integers
 from mixsim.api.fits import Data, Fit, Selection
-from mixsim.api.fitting import K_MAX, as_record, load, select_on
+from mixsim.api.fitting import K_MAX, deep_search, load, select_on
 from mixsim.api.reported import Reported
 from mixsim.errors import InputError
 from mixsim.files import write_atomically
@@ -19,7 +20,7 @@ from mixsim.inference.bootstrap import refuse_weights
 from mixsim.inference.criteria import bic
 from mixsim.inference.verdict import contenders, plausible_ks
 from mixsim.inputs.tables import ReadOptions
-from mixsim.mixture.settings import DEEP_STARTS, DEFAULT_SEED, Guard, Search
+from mixsim.mixture.settings import DEFAULT_SEED, Guard, Search
 from mixsim.report import checks, fit_notes, fit_tables
 from mixsim.report.page import Section
 from mixsim.study.evidence import DRAWS, REPLICATIONS, Budget, Evidence, examine
@@ -166,6 +167,7 @@ class Check(Reported):
         write_atomically(Path(folder) / CONFIG_FILE, config_text(self.config))
 
 
+@checks_integers
 def check(
     formula: str,
     data: Data,
@@ -175,7 +177,7 @@ def check(
     draws: int = DRAWS,
     equal_variance: bool = False,
     weights: str | None = None,
-    starts: int = DEEP_STARTS,
+    starts: int | None = None,
     guard: Guard | Mapping[str, float] = Search.guard,
     tolerance: float = Search.tolerance,
     max_steps: int = Search.max_steps,
@@ -193,10 +195,10 @@ def check(
     The other options are those of `select`.
     """
     budget = Budget(replications, draws, seed)
-    search = Search(starts, equal_variance, tolerance, max_steps, as_record(Guard, guard))
     if k_max < 2:
         raise InputError(f"k_max is {k_max}, which leaves no choice to check. Give 2 or more.")
     design = load(formula, data, weights, read)
+    search = deep_search(design, starts, equal_variance, tolerance, max_steps, guard)
     refuse_weights(design.sample)
     if design.sample.n > MAX_ROWS:
         raise InputError(

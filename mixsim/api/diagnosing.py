@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from mixsim.api.arguments import checks_integers
 from mixsim.api.diagnosis import Diagnosis
 from mixsim.api.fits import Fit
 from mixsim.api.reported import Reported
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from mixsim.study.config import Config, ConfigSource
 
 
+@checks_integers
 def diagnose(
     model: Fit | ConfigSource | Config,
     *,

@@ -11,7 +11,7 @@ from mixsim.inputs.design import Design, load_design
 from mixsim.inputs.tables import Data, ReadOptions
 from mixsim.mixture.fit import fit_from, fit_path
 from mixsim.mixture.parameters import Mixture
-from mixsim.mixture.settings import DEEP_STARTS, DEFAULT_SEED, Guard, Search
+from mixsim.mixture.settings import DEEP_STARTS, DEFAULT_SEED, SCAN_STARTS, Guard, Search
 
 Record = TypeVar("Record", Guard, ReadOptions, Mixture)
 K_MAX = 5
@@ -25,7 +25,7 @@ def select(
     *,
     equal_variance: bool = False,
     weights: str | None = None,
-    starts: int = DEEP_STARTS,
+    starts: int | None = None,
     guard: Guard | Mapping[str, float] = Search.guard,
     tolerance: float = Search.tolerance,
     max_steps: int = Search.max_steps,
@@ -39,14 +39,15 @@ def select(
     data: a DataFrame, or the path of a data file.
     equal_variance: share one sigma among the components.
     weights: the name of a column of survey weights.
-    starts: EM starts for each K.
+    starts: EM starts for each K; 200, or 40 if there is no covariate.
     guard: the rule against spurious maxima, or changes to it, such as {"small": 0}.
     tolerance, max_steps: EM ends at this gain in log-likelihood per row, or after so many steps.
     jobs: threads; None uses every core. The result does not depend on it.
     read: how to read a file: separator, decimal, encoding, sheet, header_row.
     """
-    search = Search(starts, equal_variance, tolerance, max_steps, as_record(Guard, guard))
-    return select_on(load(formula, data, weights, read), k_max, search, seed, jobs)
+    design = load(formula, data, weights, read)
+    search = deep_search(design, starts, equal_variance, tolerance, max_steps, guard)
+    return select_on(design, k_max, search, seed, jobs)
 
 
 @checks_integers
@@ -58,7 +59,7 @@ def fit(
     start: Mixture | Mapping[str, Any] | None = None,
     equal_variance: bool = False,
     weights: str | None = None,
-    starts: int = DEEP_STARTS,
+    starts: int | None = None,
     guard: Guard | Mapping[str, float] = Search.guard,
     tolerance: float = Search.tolerance,
     max_steps: int = Search.max_steps,
@@ -71,16 +72,30 @@ def fit(
     start: weights, coefficients and sigmas from which EM runs alone, with no search.
     The other options are those of `select`.
     """
-    search = Search(starts, equal_variance, tolerance, max_steps, as_record(Guard, guard))
+    design = load(formula, data, weights, read)
+    search = deep_search(design, starts, equal_variance, tolerance, max_steps, guard)
     if start is None:
         if k is None:
             raise InputError("Give k, the number of components, or let mixsim.select choose it.")
-        return select_on(load(formula, data, weights, read), k, search, seed, jobs).fits[-1]
+        return select_on(design, k, search, seed, jobs).fits[-1]
     mixture = as_record(Mixture, start)
     if k not in (None, mixture.k):
         raise InputError(f"k is {k}, but start has {mixture.k} components. Make them agree.")
-    design = load(formula, data, weights, read)
     return Fit(fit_from(design.sample, mixture, search), design, search, seed)
+
+
+def deep_search(
+    design: Design,
+    starts: int | None,
+    equal_variance: bool,
+    tolerance: float,
+    max_steps: int,
+    guard: Guard | Mapping[str, float],
+) -> Search:
+    """The search for the one fit of a user's data, which has time for more starts than a draw."""
+    if starts is None:
+        starts = DEEP_STARTS if design.covariates else SCAN_STARTS
+    return Search(starts, equal_variance, tolerance, max_steps, as_record(Guard, guard))
 
 
 def select_on(design: Design, k_max: int, search: Search, seed: int, jobs: int | None) -> Selection:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from mixsim.api.arguments import checks_integers
 from mixsim.api.reported import Reported
 from mixsim.errors import InputError
 from mixsim.inference.criteria import CRITERIA
@@ -80,6 +81,7 @@ class Plan(Reported):
         }
 
 
+@checks_integers
 def plan(
     config: ConfigSource | Config,
     *,

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from mixsim.cli.output import LOGGER
-from mixsim.mixture.settings import DEEP_STARTS, DEFAULT_SEED, STARTS, Guard
+from mixsim.mixture.settings import DEEP_STARTS, DEFAULT_SEED, SCAN_STARTS, STARTS, Guard
 
 Command = Callable[..., Any]
 
@@ -56,8 +56,8 @@ k_max = click.option("--k-max", type=int, help="Largest K to try. Default: the c
 starts = click.option(
     "--starts",
     type=int,
-    help=f"EM starts per K. Default: {DEEP_STARTS} to fit a data file, {STARTS} where data sets "
-    "are simulated.",
+    help=f"EM starts per K. Default: {DEEP_STARTS} to fit a data file ({SCAN_STARTS} without "
+    f"covariates), {STARTS} where data sets are simulated.",
 )
 equal_variance = click.option(
     "--equal-variance/--free-variance",

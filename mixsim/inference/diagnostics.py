@@ -14,15 +14,16 @@ import numpy as np
 from mixsim.arrays import Floats, derive_seed
 from mixsim.errors import InputError
 from mixsim.inference.bootstrap import Bootstrap, Draws, check_draws
-from mixsim.inference.exchanges import Exchanges
 from mixsim.inference.identifiability import Identifiability, assess, typical
 from mixsim.inference.labels import LINE, SIGMA, WEIGHT, assign, constrain, pack, transformed
 from mixsim.mixture import sweep
 from mixsim.mixture.batch import Batch, orthonormalise
 from mixsim.mixture.climb import CONVERGED, VERDICT
-from mixsim.mixture.guard import DEGENERATE
+from mixsim.mixture.exchanges import exchange
+from mixsim.mixture.guard import ACCEPTED, DEGENERATE
+from mixsim.mixture.maxima import climb_from
 from mixsim.mixture.parameters import Mixture, count_parameters
-from mixsim.mixture.rounds import climb_from
+from mixsim.mixture.parts import cut_matrices, halves
 from mixsim.mixture.search import fits_in, levels
 from mixsim.mixture.settings import MAX_K, STARTS, Search
 
@@ -203,14 +204,18 @@ def _refit_all(
     jobs: int | None,
     progress: Progress | None,
 ) -> tuple[Floats, np.ndarray]:
-    exchanges = Exchanges(bootstrap.x, plan.k)
+    # Without exchanges on every covariate, the share of competing solutions would be understated.
+    cuts = cut_matrices(orthonormalise(bootstrap.x).columns, halves(bootstrap.x))
 
     def refit(draws: Draws) -> tuple[Floats, np.ndarray]:
         if plan.init == "solution":
             return _from_solution(draws.batch, bootstrap.model, search)
         *_, level = levels(draws.batch, plan.k, search, draws.seeds)
-        level = exchanges.improve(draws.batch, level, search)
-        return _outcome(draws.batch, level.thetas, level.improved, level.converged, "redundant")
+        moved = exchange(draws.batch, level, cuts, search)
+        gained = moved.outcomes[:, 0, VERDICT] == ACCEPTED
+        thetas = np.where(gained[:, None, None], moved.thetas[:, 0], level.thetas)
+        converged = np.where(gained, moved.outcomes[:, 0, CONVERGED], level.converged)
+        return _outcome(draws.batch, thetas, level.improved, converged, "redundant")
 
     parts = []
     for part in bootstrap.map(refit, range(plan.draws), jobs):

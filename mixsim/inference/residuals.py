@@ -14,8 +14,8 @@ from mixsim.mixture.batch import canonical_order
 from mixsim.mixture.climb import VERDICT
 from mixsim.mixture.fit import Estimate
 from mixsim.mixture.guard import DEGENERATE
+from mixsim.mixture.maxima import climb_from
 from mixsim.mixture.parameters import Mixture
-from mixsim.mixture.rounds import climb_from
 from mixsim.mixture.settings import Search
 
 Aspect = Literal["shape", "mean", "spread"]

@@ -12,6 +12,7 @@ import numpy as np
 from mixsim.arrays import Floats, Integers
 from mixsim.errors import InputError
 from mixsim.mixture.parameters import Mixture, Sample
+from mixsim.mixture.parts import cut_matrices, factor_levels
 from mixsim.mixture.step import Problem
 from mixsim.mixture.sweep import MASS, RESPONSE, TIE, VARIANCE, WEIGHT, WIDE
 
@@ -31,6 +32,8 @@ class Basis:
     columns: Floats
     triangle: Floats
     weights: Floats | None
+    constant: bool  # whether x is a positive intercept and nothing else
+    cuts: Floats  # one for each level of a factor, as parts.py describes
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,8 @@ class Batch:
     triangle: Floats
     centres: Floats  # (responses, p): least-squares coefficients in the orthonormal basis
     scales: Floats  # (responses,): least-squares sigmas
+    ordered: Floats  # (responses, n): the sorted responses, or (responses, 0) with covariates
+    cuts: Floats
 
     @property
     def p(self) -> int:
@@ -80,9 +85,8 @@ class Batch:
         if len(self.tables) == 1:
             return self
         one = slice(response, response + 1)
-        return replace(
-            self, tables=self.tables[one], centres=self.centres[one], scales=self.scales[one]
-        )
+        names = ("tables", "centres", "scales", "ordered")
+        return replace(self, **{name: getattr(self, name)[one] for name in names})
 
 
 def orthonormalise(x: Floats, weights: Floats | None = None) -> Basis:
@@ -98,7 +102,9 @@ def orthonormalise(x: Floats, weights: Floats | None = None) -> Basis:
         raise UnfittableError("A covariate is constant, or a sum of others. Leave it out.")
     factors = np.sign(r.diagonal()) * np.sqrt(n)
     columns = np.ascontiguousarray(q.T * factors[:, None] / root)
-    return Basis(columns, r / factors[:, None], weights)
+    constant = p == 1 and x.min() == x.max() > 0
+    cuts = cut_matrices(columns, factor_levels(x)) if p > 1 else np.empty((0, p, p))
+    return Basis(columns, r / factors[:, None], weights, constant, cuts)
 
 
 def empty_tables(responses: int, p: int, n: int) -> Floats:
@@ -127,7 +133,9 @@ def standardise(basis: Basis, responses: Floats) -> Batch:
     tables[:, p + MASS, :n] = mass
     floor = max(LEAST_SIGMA, float((noise / scales).max())) ** 2
     weighted = basis.weights is not None
-    return Batch(tables, n, weighted, floor, basis.triangle, centres + leftover, scales)
+    ordered = np.sort(tables[:, p + RESPONSE, : n if basis.constant else 0])
+    centres += leftover
+    return Batch(tables, n, weighted, floor, basis.triangle, centres, scales, ordered, basis.cuts)
 
 
 def canonical_batch(sample: Sample) -> tuple[Batch, Integers]:

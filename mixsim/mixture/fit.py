@@ -12,8 +12,8 @@ from mixsim.errors import InputError
 from mixsim.mixture.batch import Batch, canonical_batch
 from mixsim.mixture.climb import CONVERGED, LOGLIK, VERDICT
 from mixsim.mixture.guard import DEGENERATE
+from mixsim.mixture.maxima import Level, climb_from
 from mixsim.mixture.parameters import Mixture, Sample, count_parameters
-from mixsim.mixture.rounds import Level, climb_from
 from mixsim.mixture.search import fits_in, levels
 from mixsim.mixture.settings import MAX_K, Search
 

@@ -5,12 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mixsim.mixture.batch import Batch
+from mixsim.mixture.maxima import Level, best_level
 from mixsim.mixture.parameters import count_parameters
-from mixsim.mixture.rounds import (
-    Level,
-    best_level,
-    explore,
-)
+from mixsim.mixture.rounds import explore
 from mixsim.mixture.settings import Search
 from mixsim.mixture.stages import grow_large
 from mixsim.mixture.step import LOG_2PI

@@ -12,7 +12,8 @@ import numpy as np
 from mixsim.arrays import Floats
 from mixsim.mixture.jit import kernel
 from mixsim.mixture.lanes import add_up, full, lanes_in, load, store
-from mixsim.mixture.sweep import NARROW, VARIANCE, WEIGHT
+from mixsim.mixture.step import normalise
+from mixsim.mixture.sweep import NARROW, VARIANCE
 
 MEMORY = 6  # moves
 LEAST_CURVATURE = 0.2  # as a share of the expected one, so that a move grows at most fivefold
@@ -121,7 +122,7 @@ def safe_length(vectors: Floats, theta: Floats) -> float:
 
 @kernel
 def move_along(vectors: Floats, length: float, theta: Floats, moved: Floats) -> None:
-    p, i, total = theta.shape[1] - 2, 0, 0.0
+    p, i = theta.shape[1] - 2, 0
     for j in range(theta.shape[0]):
         for a in range(p + 2):
             change = length * vectors[DIRECTION, i]
@@ -129,6 +130,4 @@ def move_along(vectors: Floats, length: float, theta: Floats, moved: Floats) -> 
                 change *= theta[j, a] / (1 - 0.5 * change)
             moved[j, a] = theta[j, a] + change
             i += 1
-        total += moved[j, p + WEIGHT]
-    for j in range(theta.shape[0]):
-        moved[j, p + WEIGHT] /= total
+    normalise(moved)

@@ -24,7 +24,7 @@ class Format(NamedTuple):
 
 def _series(function: Callable[..., Any], degree: int, low: float, high: float) -> list[float]:
     fitted = np.polynomial.Chebyshev.interpolate(function, degree, domain=(low, high))
-    return fitted.convert(kind=np.polynomial.Polynomial).coef.tolist()
+    return fitted.convert(kind=np.polynomial.Polynomial).coef.astype(float).tolist()
 
 
 def _both_series(exp_degree: int, log_degree: int) -> tuple[list[float], list[float]]:

@@ -9,6 +9,7 @@ ENGINE_VERSION = 2  # raise it with any change that alters a result; stored resu
 DEFAULT_SEED = 1
 STARTS = 20  # per K, for simulated data sets and bootstrap draws
 DEEP_STARTS = 200  # per K, for the one fit of a user's data
+SCAN_STARTS = 40  # the same without covariates, where a scan finds what many more starts would
 MAX_STARTS = 100_000
 MAX_K = 30
 MAX_COEFFICIENTS = 200

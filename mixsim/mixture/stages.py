@@ -10,14 +10,8 @@ from mixsim.arrays import Floats, random_stream
 from mixsim.mixture.batch import Batch
 from mixsim.mixture.climb import CONVERGED, LOGLIK, SAME_MAXIMUM, VERDICT
 from mixsim.mixture.guard import ACCEPTED, DEGENERATE
-from mixsim.mixture.rounds import (
-    Climbs,
-    Level,
-    best_level,
-    climb_from,
-    explore,
-    join,
-)
+from mixsim.mixture.maxima import Climbs, Level, best_level, climb_from, join
+from mixsim.mixture.rounds import explore
 from mixsim.mixture.settings import STARTS, Search
 from mixsim.mixture.subsample import misfits, screening_rows, subsample
 from mixsim.parallel import in_threads

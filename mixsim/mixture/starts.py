@@ -10,8 +10,9 @@ import math
 import numpy as np
 
 from mixsim.arrays import Floats, Integers
+from mixsim.mixture.clusters import add_cluster
 from mixsim.mixture.jit import entry_point, kernel
-from mixsim.mixture.step import SINGULAR, regress
+from mixsim.mixture.step import SINGULAR, normalise, regress
 from mixsim.mixture.sweep import MASS, RESPONSE, VARIANCE, WEIGHT
 
 SPLIT, ADD_PARALLEL, ADD_ANY, REPLACE, FRESH_PARALLEL, FRESH_ANY, FRESH_NEAR = range(7)
@@ -191,6 +192,7 @@ def inherit(base: Floats, theta: Floats, replace: bool, state: Integers) -> int:
 @entry_point
 def draw_starts(
     tables: Floats,
+    ordered: Floats,
     n: int,
     bases: Floats,
     thetas: Floats,
@@ -201,6 +203,7 @@ def draw_starts(
     """Fill `thetas`, of shape (data sets, starts, K, p + 2).
 
     Each data set has a base mixture of at most K components, padded with zero weights, and a seed.
+    `ordered` holds each one's sorted y if there is no covariate, and is otherwise empty.
     """
     k, p = thetas.shape[2], level.size
     for b in range(tables.shape[0]):
@@ -209,7 +212,7 @@ def draw_starts(
             level[a] = 0.0
             for i in range(n):
                 level[a] += table[a, i] * table[p + MASS, i] / n
-        splits = int(uniform(state) * k)
+        splits = scans = int(uniform(state) * k)
         for s in range(thetas.shape[1]):
             theta, recipe = thetas[b, s], RECIPES[s % len(RECIPES)]
             count = k
@@ -218,13 +221,11 @@ def draw_starts(
             else:
                 count = inherit(bases[b], theta, recipe == REPLACE, state)
             for j in range(count, k):
-                if recipe == SPLIT or (recipe == REPLACE and uniform(state) < 0.5):
+                if recipe == ADD_ANY and add_cluster(ordered[b], theta, j, scans, uniform(state)):
+                    scans += 1
+                elif recipe == SPLIT or (recipe == REPLACE and uniform(state) < 0.5):
                     splits += 1
                     split(table, n, theta, splits % j, j, level, state)
                 else:
                     add(table, n, theta, j, recipe != ADD_ANY, level, state, moments)
-            total = 0.0
-            for j in range(k):
-                total += theta[j, p + WEIGHT]
-            for j in range(k):
-                theta[j, p + WEIGHT] /= total
+            normalise(theta)

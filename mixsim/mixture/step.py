@@ -72,6 +72,16 @@ def regress(moments: Floats, p: int, singular: float) -> float:
 
 
 @kernel
+def normalise(theta: Floats) -> None:
+    """Make the weights sum to one."""
+    weight, total = theta.shape[1] - 2 + WEIGHT, 0.0
+    for j in range(theta.shape[0]):
+        total += theta[j, weight]
+    for j in range(theta.shape[0]):
+        theta[j, weight] /= total
+
+
+@kernel
 def maximise(
     problem: Problem, theta: Floats, updated: Floats, singular: float, work: Workspace
 ) -> bool:
@@ -89,13 +99,11 @@ def maximise(
         squares = regress(moments[j], p, singular)
         for a in range(p):
             updated[j, a] = theta[j, a] + moments[j, p, a]
+        updated[j, p + WEIGHT] = sizes[j]
         updated[j, p + VARIANCE] = squares / sizes[j]
         pooled += squares / problem.n
-    total = 0.0
+    normalise(updated)
     for j in range(k):
-        total += sizes[j]
-    for j in range(k):
-        updated[j, p + WEIGHT] = sizes[j] / total
         if problem.equal_variance:
             updated[j, p + VARIANCE] = pooled
         if not (updated[j, p + VARIANCE] > problem.variance_floor and sizes[j] > 1e-6):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mixsim.arrays import Floats, Integers
+from mixsim.arrays import Floats
 from mixsim.mixture.batch import Batch, empty_tables
 from mixsim.mixture.parameters import Mixture
 from mixsim.mixture.sweep import MASS, RESPONSE, TIE, VARIANCE, WEIGHT
@@ -30,11 +30,12 @@ def subsample(batch: Batch, misfit: Floats, size: int, rng: np.random.Generator)
     Masses undo the unequal chances, so the likelihood estimates that of the whole.
     """
     n, p, certain = batch.n, batch.p, size // WORST_SHARE
-    ranked: Integers = np.argpartition(misfit, n - certain)
-    others = rng.choice(np.sort(ranked[:-certain]), size - certain, replace=False)
+    worst = np.sort(np.argpartition(misfit, n - certain)[-certain:])
+    others = np.sort(rng.choice(n - certain, size - certain, replace=False, shuffle=False))
+    others += np.searchsorted(worst - np.arange(certain), others, side="right")  # skips the worst
     tables = empty_tables(1, p, size)
     table = tables[0, :, :size]
-    table[:] = batch.tables[0][:, np.append(np.sort(ranked[-certain:]), others)]
+    table[:] = batch.tables[0][:, np.append(worst, others)]
     table[p + MASS, certain:] *= (n - certain) / (size - certain)
     table[p + MASS] /= table[p + MASS].mean()
     table[p + TIE] = np.unique(np.append(0, table[p + TIE]), return_inverse=True)[1][1:]

@@ -13,10 +13,10 @@ from mixsim.report.paper.published import BLRT_N
 from mixsim.report.pictures import Drawing
 from mixsim.report.protocol import is_replicated
 from mixsim.report.sample_tables import numbered, paper_model, subject
+from mixsim.study.decoding import CellResults
 from mixsim.study.replication import Part
 from mixsim.study.results import Study
 from mixsim.study.scenarios import Scenario
-from mixsim.study.summaries import CellResults
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -13,7 +13,8 @@ from mixsim.arrays import Floats, random_stream
 from mixsim.mixture.batch import Batch
 from mixsim.mixture.climb import LOGLIK, OUTCOME, SAME_MAXIMUM
 from mixsim.mixture.guard import ACCEPTED
-from mixsim.mixture.maxima import Climbs, Level, climb_from
+from mixsim.mixture.level import Level
+from mixsim.mixture.maxima import Climbs, climb_from
 from mixsim.mixture.settings import Search
 
 EXCHANGES_PER_START = 3  # beyond that, each turn tries a sample of them

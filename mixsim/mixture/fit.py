@@ -12,7 +12,8 @@ from mixsim.errors import InputError
 from mixsim.mixture.batch import Batch, canonical_batch
 from mixsim.mixture.climb import CONVERGED, LOGLIK, VERDICT
 from mixsim.mixture.guard import DEGENERATE
-from mixsim.mixture.maxima import Level, climb_from
+from mixsim.mixture.level import Level
+from mixsim.mixture.maxima import climb_from
 from mixsim.mixture.parameters import Mixture, Sample, count_parameters
 from mixsim.mixture.search import fits_in, levels
 from mixsim.mixture.settings import MAX_K, Search
@@ -85,7 +86,7 @@ def fit_in_turn(
 
 def _estimate(sample: Sample, batch: Batch, level: Level, search: Search) -> Estimate:
     k, improved = level.thetas.shape[1], bool(level.improved[0])
-    loglik, rejected = batch.to_logliks(np.append(level.logliks, level.rejected)).tolist()
+    loglik, rejected = batch.to_logliks(np.concatenate([level.logliks, level.rejected])).tolist()
     return Estimate(
         k=k,
         status="ok" if improved else "redundant",

@@ -12,7 +12,7 @@ from numba.core import event
 
 KERNEL_FILES = (
     *("jit", "lanes", "series", "sweep", "step"),
-    *("secant", "climb", "guard", "race", "clusters", "starts"),
+    *("secant", "climb", "guard", "race", "level", "clusters", "starts"),
 )
 # No fastmath: NaN must stay visible. No reference counts (`_nrt`): kernels never allocate.
 OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}

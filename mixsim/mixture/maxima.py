@@ -1,14 +1,17 @@
 """Where a race of starts ended, and the best fit that it gives."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from threading import get_ident
 from typing import Any
 
 import numpy as np
 
-from mixsim.arrays import Floats, Integers
+from mixsim.arrays import Floats
 from mixsim.mixture.batch import Batch
-from mixsim.mixture.climb import CONVERGED, LOGLIK, OUTCOME, SAME_MAXIMUM, VERDICT, gear
-from mixsim.mixture.guard import ACCEPTED, FIRST_TIE, SPURIOUS, Thresholds
+from mixsim.mixture.climb import LOGLIK, OUTCOME, VERDICT, Gear, gear
+from mixsim.mixture.guard import FIRST_TIE, Thresholds
+from mixsim.mixture.level import Level, take_winners
 from mixsim.mixture.race import Effort, race
 from mixsim.mixture.settings import Search
 
@@ -25,21 +28,6 @@ class Climbs:
 
     def logliks(self, verdict: float) -> Floats:
         return np.where(self.outcomes[..., VERDICT] == verdict, self.outcomes[..., LOGLIK], -np.inf)
-
-
-@dataclass(frozen=True, eq=False)
-class Level:
-    """The best fit with at most K components, for each response, in the batch's units."""
-
-    thetas: Floats  # (responses, K, p + 2); where K is redundant, an earlier fit and zero weights
-    logliks: Floats
-    improved: Integers  # whether an acceptable K-component maximum beat K - 1
-    converged: Integers
-    reached: Integers  # starts that ended at that maximum
-    rejected: Floats  # the highest maximum that the guard called spurious, or -inf
-
-    def only(self, response: int) -> "Level":
-        return Level(*(values[response : response + 1] for values in vars(self).values()))
 
 
 def climb_from(
@@ -61,15 +49,17 @@ def climb_from(
         np.full(count, np.inf) if baselines is None else baselines,
         usual._replace(**effort),
         Thresholds(*map(float, vars(search.guard).values())),
-        gear(k, batch.p),
+        _own_gear(k, batch.p, get_ident()),
         np.empty((k, FIRST_TIE + batch.most_ties)),
         np.empty(starts, np.int64),
     )
     return Climbs(thetas, outcomes)
 
 
-def padded(thetas: Floats) -> Floats:
-    return np.concatenate([thetas, np.zeros_like(thetas[:, :1])], axis=1)
+@lru_cache(maxsize=32)
+def _own_gear(k: int, p: int, thread: int) -> Gear:
+    """Making scratch arrays takes as long as a small race, so each thread keeps its own."""
+    return gear(k, p)
 
 
 def join(parts: list[Climbs]) -> Climbs:
@@ -80,21 +70,6 @@ def join(parts: list[Climbs]) -> Climbs:
 
 
 def best_level(previous: Level, climbs: Climbs) -> Level:
-    accepted = climbs.logliks(ACCEPTED)
-    winners = np.arange(len(accepted)), accepted.argmax(axis=1)
-    # A copy of a component gains nothing but rounding error.
-    improved = accepted[winners] > previous.logliks + SAME_MAXIMUM
-    logliks = np.where(improved, accepted[winners], previous.logliks)
-    same = np.abs(climbs.outcomes[..., LOGLIK] - logliks[:, None]) < SAME_MAXIMUM
-    # Many starts reach one maximum with their labels in other orders, and rounding picks among
-    # them. Sorting keeps that from steering the next K; the variance settles equal weights.
-    thetas = climbs.thetas[winners]
-    thetas = thetas[winners[0][:, None], np.argsort(-thetas[..., -2] - 1e-3 * thetas[..., -1])]
-    return Level(
-        thetas=np.where(improved[:, None, None], thetas, padded(previous.thetas)),
-        logliks=logliks,
-        improved=improved,
-        converged=np.where(improved, climbs.outcomes[..., CONVERGED][winners], previous.converged),
-        reached=same.sum(axis=1) * improved,
-        rejected=climbs.logliks(SPURIOUS).max(axis=1),
-    )
+    level = previous.widened()
+    take_winners(level, climbs.thetas, climbs.outcomes)
+    return level

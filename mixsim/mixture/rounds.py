@@ -7,7 +7,8 @@ import numpy as np
 from mixsim.arrays import Floats, Integers, derive_seed
 from mixsim.mixture.batch import Batch
 from mixsim.mixture.exchanges import exchange
-from mixsim.mixture.maxima import Climbs, Level, best_level, climb_from, join, padded
+from mixsim.mixture.level import Level
+from mixsim.mixture.maxima import Climbs, best_level, climb_from, join
 from mixsim.mixture.settings import STARTS, Search
 from mixsim.mixture.starts import draw_starts
 from mixsim.parallel import in_threads
@@ -18,7 +19,12 @@ WORTH_A_THREAD = 12_000  # rows times parameters, below which a round ends befor
 
 
 def explore(
-    batch: Batch, previous: Level, search: Search, seeds: Sequence[int], jobs: int | None
+    batch: Batch,
+    previous: Level,
+    search: Search,
+    seeds: Sequence[int],
+    jobs: int | None,
+    polish: bool = True,
 ) -> Climbs:
     """Spend the starts in rounds. Of many, half build on K - 1 and the rest on the best so far."""
     k = previous.thetas.shape[1] + 1
@@ -29,13 +35,13 @@ def explore(
         def one(first: int) -> Climbs:
             named, size = np.array(seeds) ^ derive_seed(k, first), min(most, starts.stop - first)
             thetas = _starts(batch, bases, size, search, named)
-            return climb_from(batch, thetas, search, previous.logliks)
+            return climb_from(batch, thetas, search, previous.logliks, polish=polish)
 
         rounds = starts[::most]
         return list(in_threads(one, rounds, jobs if shared_out and len(rounds) > 1 else 1))
 
     half = max(min(search.starts, STARTS), (search.starts + 1) // 2)
-    climbs = wave(padded(previous.thetas), range(half))
+    climbs = wave(previous.widened().thetas, range(half))
     if half < search.starts:
         climbs += wave(best_level(previous, join(climbs)).thetas, range(half, search.starts))
     if len(batch.cuts):

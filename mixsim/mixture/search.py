@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from mixsim.mixture.batch import Batch
-from mixsim.mixture.maxima import Level, best_level
+from mixsim.mixture.level import Level, one_line
+from mixsim.mixture.maxima import best_level
 from mixsim.mixture.parameters import count_parameters
 from mixsim.mixture.rounds import explore
 from mixsim.mixture.settings import Search
 from mixsim.mixture.stages import grow_large
-from mixsim.mixture.step import LOG_2PI
 from mixsim.mixture.subsample import screening_rows
 
 
@@ -26,11 +24,7 @@ def levels(
 
     A K's result does not depend on k_max.
     """
-    count = len(seeds)
-    thetas = np.zeros((count, 1, batch.p + 2))
-    thetas[..., batch.p :] = 1.0
-    ones, loglik = np.ones(count, np.int64), -0.5 * batch.n * (LOG_2PI + 1)
-    level = Level(thetas, np.full(count, loglik), ones, ones, ones, np.full(count, -np.inf))
+    level = one_line(len(seeds), batch.n, batch.p)
     yield level
     large = batch.n > 2 * screening_rows(batch.p)
     for _ in range(2, k_max + 1):

@@ -1,8 +1,6 @@
 """The search when n is large: ever fewer candidates on ever more rows."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,7 +8,8 @@ from mixsim.arrays import Floats, random_stream
 from mixsim.mixture.batch import Batch
 from mixsim.mixture.climb import CONVERGED, LOGLIK, SAME_MAXIMUM, VERDICT
 from mixsim.mixture.guard import ACCEPTED, DEGENERATE
-from mixsim.mixture.maxima import Climbs, Level, best_level, climb_from, join
+from mixsim.mixture.level import Level
+from mixsim.mixture.maxima import Climbs, best_level, climb_from, join
 from mixsim.mixture.rounds import explore
 from mixsim.mixture.settings import STARTS, Search
 from mixsim.mixture.subsample import misfits, screening_rows, subsample
@@ -20,6 +19,7 @@ STAGE_FACTOR = 8  # for large n: each stage has this many times the rows, and fe
 STAGE_STEPS = 7
 HOPELESS = 10  # a gap in log-likelihood, per parameter of a component, that chance will not close
 FINALIST_ROWS = 600_000  # shared by the candidates that are climbed to the top on all rows
+ONE_RACE = 600_000  # rows times parameters, up to which the finalists need no threads
 WORK_PER_CALL = 2 * 10**9  # rows times parameters times steps: about a second
 
 
@@ -30,7 +30,7 @@ def grow_large(
         _grow_by_stages(batch.only(index), previous.only(index), search, seed, jobs)
         for index, seed in enumerate(seeds)
     ]
-    return Level(*map(np.concatenate, zip(*(vars(level).values() for level in grown), strict=True)))
+    return Level(*map(np.concatenate, zip(*grown, strict=True)))
 
 
 def _grow_by_stages(
@@ -39,31 +39,27 @@ def _grow_by_stages(
     """Explore a subsample, then give ever fewer candidates ever more rows."""
     rng = random_stream(seed, "subsample", previous.thetas.shape[1])
     misfit, size = misfits(batch, previous.thetas[0]), screening_rows(batch.p)
-    unbeaten = replace(previous, logliks=np.array([-np.inf]))
+    unbeaten = previous._replace(logliks=np.array([-np.inf]))
     few = subsample(batch, misfit, size, rng)
-    explored = explore(few, unbeaten, search, [seed], jobs)
+    climbs = explored = explore(few, unbeaten, search, [seed], jobs, polish=False)
     thetas = _contenders(explored)
-    if not len(thetas):
-        return best_level(previous, explored)
-    while size < batch.n:
-        size *= STAGE_FACTOR
-        rows = subsample(batch, misfit, size, rng) if 2 * size < batch.n else batch
-        size = rows.n
-        screened = _each(rows, thetas, partial(_screen, search=search), jobs)
-        affordable = min(max(FINALIST_ROWS // batch.n, 2), 2 + search.starts // STARTS)
-        keep = affordable if rows is batch else max(2 * affordable, len(thetas) // STAGE_FACTOR)
-        thetas = _contenders(screened)[:keep]
-        if not len(thetas):
-            return best_level(previous, screened)
-    climbs = _each(batch, thetas, partial(_finish, search=search, previous=previous), jobs)
+    finalists = min(max(FINALIST_ROWS // batch.n, 2), 2 + search.starts // STARTS)
+    while len(thetas) and 2 * (size := size * STAGE_FACTOR) < batch.n:
+        climbs = _screen(subsample(batch, misfit, size, rng), thetas, search, jobs)
+        thetas = _contenders(climbs)[: max(2 * finalists, len(thetas) // STAGE_FACTOR)]
+    if len(thetas):
+        climbs = _finish(batch, thetas, finalists, search, previous.logliks, jobs)
     level = best_level(previous, climbs)
     if not level.improved[0]:
         return level
-    # Starts are counted on the subsample, at the maximum that the winner leads to there.
-    echo = climb_from(few, level.thetas[None].copy(), search)
+    return level._replace(reached=np.array([_starts_behind(level, few, explored, search)]))
+
+
+def _starts_behind(level: Level, few: Batch, explored: Climbs, search: Search) -> int:
+    """Count starts on the subsample, at the maximum that the winner leads to there."""
+    echo = climb_from(few, level.thetas[None].copy(), search, screen=False, polish=False)
     found = explored.outcomes[0, explored.outcomes[0, :, VERDICT] != DEGENERATE, LOGLIK]
-    reached = np.count_nonzero(np.abs(found - echo.outcomes[0, 0, LOGLIK]) < SAME_MAXIMUM)
-    return replace(level, reached=np.array([max(reached, 1)]))
+    return max(1, int((np.abs(found - echo.outcomes[0, 0, LOGLIK]) < SAME_MAXIMUM).sum()))
 
 
 def _contenders(climbs: Climbs) -> Floats:
@@ -77,21 +73,33 @@ def _contenders(climbs: Climbs) -> Floats:
     return climbs.thetas[0, order[logliks[order] > bar]]
 
 
-def _each(
-    batch: Batch, thetas: Floats, climb: Callable[[Batch, Floats], Climbs], jobs: int | None
+def _screen(batch: Batch, thetas: Floats, search: Search, jobs: int | None) -> Climbs:
+    def briefly(theta: Floats) -> Climbs:
+        effort = {"max_steps": STAGE_STEPS, "screen": False, "polish": False}
+        return climb_from(batch, theta[None, None], search, None, **effort)
+
+    return join(list(in_threads(briefly, thetas, jobs)))
+
+
+def _finish(
+    batch: Batch, thetas: Floats, count: int, search: Search, baselines: Floats, jobs: int | None
 ) -> Climbs:
-    return join(list(in_threads(lambda theta: climb(batch, theta[None, None]), thetas, jobs)))
+    """Climb the best `count` candidates to the top, on all rows."""
+    if batch.n * thetas[0].size <= ONE_RACE:
+        return climb_from(batch, thetas[None], search, baselines, finish=count)
+    steps = min(search.max_steps, max(30, WORK_PER_CALL // (batch.n * thetas[0].size)))
 
+    def in_instalments(theta: Floats) -> Climbs:  # because Ctrl-C has to wait for the kernel
+        for _ in range(search.max_steps // steps):
+            effort = {"max_steps": steps, "screen": False}
+            climbs = climb_from(batch, theta[None, None], search, baselines, **effort)
+            if climbs.outcomes[0, 0, CONVERGED] or climbs.outcomes[0, 0, VERDICT] == DEGENERATE:
+                break
+        return climbs
 
-def _screen(batch: Batch, theta: Floats, search: Search) -> Climbs:
-    return climb_from(batch, theta, search, max_steps=STAGE_STEPS, screen=False, polish=False)
-
-
-def _finish(batch: Batch, theta: Floats, search: Search, previous: Level) -> Climbs:
-    """Climb in instalments, because Ctrl-C has to wait for the kernel."""
-    steps = min(search.max_steps, max(30, WORK_PER_CALL // (batch.n * theta.size)))
-    for _ in range(search.max_steps // steps):
-        climbs = climb_from(batch, theta, search, previous.logliks, max_steps=steps, screen=False)
-        if climbs.outcomes[0, 0, CONVERGED] or climbs.outcomes[0, 0, VERDICT] == DEGENERATE:
-            break
-    return climbs
+    if len(thetas) > count:
+        screened = _screen(batch, thetas, search, jobs)
+        thetas = _contenders(screened)[:count]
+        if not len(thetas):
+            return screened
+    return join(list(in_threads(in_instalments, thetas, jobs)))

@@ -20,6 +20,7 @@ WEIGHT, VARIANCE = 0, 1  # columns of a theta, counted from p
 BLOCK = 2048  # bytes of each variable per pass, so that the work stays in the first-level cache
 WIDE = 128  # bytes in the E-step: several registers at once hide the latency of the series
 NARROW = 32  # bytes in the sums, where ten running totals must fit in registers
+MEDIUM = 2 * NARROW
 TILE = 3  # cross products are summed for three variables by three at a time
 LOG_2 = math.log(2)
 
@@ -145,6 +146,23 @@ def accumulate(rows: int, p: int, block: Floats, moments: Floats, sizes: Floats)
 
 
 @kernel
+def accumulate_pair(rows: int, block: Floats, moments: Floats, sizes: Floats) -> None:
+    """`accumulate` for one column, whose four totals leave room for twice the lanes."""
+    k = moments.shape[0]
+    for j in range(k):
+        size = s00 = s10 = s11 = full(block, 0.0, MEDIUM)
+        for i in range(0, rows, lanes_in(block, MEDIUM)):
+            w, x = load(block, 1 + k + j, i, MEDIUM), load(block, 0, i, MEDIUM)
+            residual = load(block, 1 + j, i, MEDIUM)
+            size, s00 = size + w, s00 + w * x * x
+            s10, s11 = s10 + w * x * residual, s11 + w * residual * residual
+        sizes[j] += add_up(size)
+        moments[j, 0, 0] += add_up(s00)
+        moments[j, 1, 0] += add_up(s10)
+        moments[j, 1, 1] += add_up(s11)
+
+
+@kernel
 def _add_three(
     moments: Floats, j: int, a: int, b: int, top: Floats, middle: Floats, bottom: Floats
 ) -> None:
@@ -159,9 +177,12 @@ def sweep(
 ) -> float:
     """Add the whole table to the moments and sizes, and return what `expect` does for it."""
     prepare(theta, arrays.terms)
-    loglik, most = 0.0, lanes_in(table, BLOCK)
+    loglik, p, most = 0.0, theta.shape[1] - 2, lanes_in(table, BLOCK)
     for first in range(0, table.shape[1], most):
         rows = min(most, table.shape[1] - first)
         loglik += expect(table, first, rows, weighted, arrays.block, arrays.terms)
-        accumulate(rows, theta.shape[1] - 2, arrays.block, moments, sizes)
+        if p == 1:
+            accumulate_pair(rows, arrays.block, moments, sizes)
+        else:
+            accumulate(rows, p, arrays.block, moments, sizes)
     return loglik

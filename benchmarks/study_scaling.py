@@ -8,15 +8,13 @@ from unittest.mock import patch
 
 from measure import print_table
 
-from mixsim.mixture import rounds
+from mixsim.mixture import maxima, rounds
 from mixsim.study.config import load_config
 from mixsim.study.outputs import write_results
 from mixsim.study.results import read_study
 from mixsim.study.runner import run_study
 from mixsim.study.store import open_store
 from mixsim.study.trials import Pool
-
-KERNELS = ("climb_starts", "draw_starts")
 
 
 def seconds(configs, jobs):
@@ -42,7 +40,10 @@ def one_core(configs):
 
         return call
 
-    with patch.multiple(rounds, **{name: timed(getattr(rounds, name)) for name in KERNELS}):
+    with (
+        patch.object(maxima, "race", timed(maxima.race)),
+        patch.object(rounds, "draw_starts", timed(rounds.draw_starts)),
+    ):
         return seconds(configs, 1), sum(spans)
 
 

@@ -79,12 +79,52 @@ def test_a_step_matches_textbook_em(n, p, k, equal_variance, weighted):
     stepped, loglik = kernel_steps(sample, start, 1, equal_variance)
     assert_same(stepped, naive_step(sample, start, equal_variance), 1e-9)
     assert loglik == pytest.approx(naive_loglik(sample, start), abs=1e-9)
+    stepped, loglik = kernel_steps(sample, start, 1, equal_variance, rough=True)
+    assert_same(stepped, naive_step(sample, start, equal_variance), 1e-4)
+    assert loglik == pytest.approx(naive_loglik(sample, start), abs=1e-3)
 
 
-def test_many_identical_components_do_not_overflow():
+@pytest.mark.parametrize("start_sigma", [1e-7, 0.05])
+def test_a_rough_step_leaves_a_tight_line_to_double_precision(start_sigma):
+    sample = simulate(Mixture([0.5, 0.5], [[0, 1], [9, 1]], [1e-7, 1]), 200, seed=0)
+    start = Mixture([0.5, 0.5], [[0, 1], [9, 1]], [start_sigma, 1])
+    stepped, _ = kernel_steps(sample, start, 1, rough=True)
+    assert stepped.sigmas == pytest.approx(naive_step(sample, start, False).sigmas, rel=1e-4)
+
+
+def test_the_score_is_the_gradient_of_the_log_likelihood():
+    start = Mixture([0.4, 0.6], [[-1, 1], [1, 0]], [1.5, 2])
+    sample = simulate(TWO_LINES, 120, seed=0)
+    batch, work = canonical_batch(sample)[0], workspace(2, 2)
+    theta = batch.to_thetas(start)[0]
+    data = Data(batch.tables[0], batch.rough_tables[0], batch.problem(False))
+    plain_steps(data, theta.copy(), theta.copy(), False, work, 1)
+
+    def loglik(change):
+        moved = np.hstack([theta[:, :2] + change[:, :2], theta[:, 2:] * np.exp(change[:, 2:])])
+        moved[:, 2] /= moved[:, 2].sum()
+        return naive_loglik(sample, batch.to_mixture(0, moved))
+
+    nudges = 1e-6 * np.eye(8).reshape(8, 2, 4)
+    slopes = [(loglik(nudge) - loglik(-nudge)) / 2e-6 for nudge in nudges]
+    assert work.score.ravel() == pytest.approx(slopes, abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_climb_reaches_what_long_plain_em_does_on_a_flat_likelihood(seed):
+    overlapping = Mixture([0.5, 0.5], [[0, 1], [1.2, 1]], [0.7, 1])
+    sample = simulate(overlapping, 1500, seed)
+    fit = fit_from(sample, overlapping, Search(max_steps=150))
+    assert fit.converged
+    assert fit.loglik == pytest.approx(kernel_steps(sample, fit.mixture, 5000)[1], abs=1e-3)
+
+
+@pytest.mark.parametrize("rough", [False, True])
+def test_many_identical_components_do_not_overflow(rough):
     start = Mixture([1 / 30] * 30, [[0.0, 1.0]] * 30, [1.0] * 30)
     sample = simulate(start, 600, seed=0)
-    assert kernel_steps(sample, start, 1)[1] == pytest.approx(naive_loglik(sample, start))
+    loglik = kernel_steps(sample, start, 1, rough=rough)[1]
+    assert loglik == pytest.approx(naive_loglik(sample, start))
 
 
 def test_steps_confirmed_in_r(reference_file):

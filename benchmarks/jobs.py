@@ -1,6 +1,8 @@
 """Time one job in Python, in process: python jobs.py JOB DATA K K_MAX COUNT [THREADS]
 
-The twin of peers.R. Prints the seconds and the log-likelihood reached at K.
+Prints the clock time at which the job starts. A job under 10 s is then repeated for a second, so
+that it is timed warm. The last line has the seconds spent on repeats, the median seconds of the
+job, and the log-likelihood reached at K. A COUNT of 0 stands for the default.
 """
 
 import math
@@ -48,13 +50,17 @@ def sklearn_select(data, k, k_max, starts, jobs):
 def main(name, path, k, k_max, count, threads=None):
     job, data = globals()[name], pd.read_csv(path)
     threads = int(threads) if threads else None
-    job(data.iloc[np.linspace(0, len(data) - 1, 200).astype(int)], 2, 2, 19, threads)  # warm up
-    times = []
-    while sum(times) < 0.5:
+
+    def run():
         start = time.perf_counter()
-        loglik = job(data, int(k), int(k_max), int(count), threads)
-        times.append(time.perf_counter() - start)
-    print(np.median(times), loglik)
+        loglik = job(data, int(k), int(k_max), int(count) or None, threads)
+        return time.perf_counter() - start, loglik
+
+    print(time.time(), flush=True)
+    (first, loglik), times = run(), []
+    while first < 10 and sum(times) < 1:
+        times.append(run()[0])
+    print(sum(times), np.median(times or first), loglik)
 
 
 if __name__ == "__main__":

@@ -19,14 +19,14 @@ HERE = Path(__file__).parent
 @dataclass(frozen=True)
 class Measure:
     seconds: float  # inside the process, without start-up or reading
-    process_seconds: float
+    process_seconds: float  # of a process that does the job once
     megabytes: float
     loglik: float = math.nan
     finished: bool = True  # if not, the job was cut off and took at least this long
 
 
 def run_process(command, limit=math.inf, folder=None):
-    """Return the wall time, peak memory and output, which is None if the limit cut it off."""
+    """Return the wall time, peak memory and output. The time is infinite past the limit."""
     start, peak = time.perf_counter(), 0
     with TemporaryFile("w+") as output, TemporaryFile("w+") as errors:
         process = psutil.Popen(list(map(str, command)), stdout=output, stderr=errors, cwd=folder)
@@ -34,7 +34,8 @@ def run_process(command, limit=math.inf, folder=None):
             if time.perf_counter() - start > limit:
                 process.kill()
                 process.wait()
-                return limit, peak / 1e6, None
+                output.seek(0)
+                return math.inf, peak / 1e6, output.read()
             peak = max(peak, process.memory_info().rss)
             time.sleep(0.01)
         seconds = time.perf_counter() - start
@@ -73,10 +74,11 @@ def measure(job, *arguments, limit=math.inf):
             raise
         print(f"{job} failed: {' '.join(str(error).split())[-150:]}", file=sys.stderr)
         return None
-    if output is None:
-        return Measure(wall, wall, megabytes, finished=False)
-    seconds, loglik = map(float, output.split()[-2:])
-    return Measure(seconds, wall, megabytes, loglik)
+    if wall == math.inf:
+        started = float(output.split()[0]) if output else time.time()
+        return Measure(time.time() - started, limit, megabytes, finished=False)
+    repeating, seconds, loglik = map(float, output.split()[-3:])
+    return Measure(seconds, wall - repeating, megabytes, loglik)
 
 
 def print_table(title, header, rows):

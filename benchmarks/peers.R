@@ -1,5 +1,5 @@
 # Time one job in R, in process: Rscript peers.R JOB DATA K K_MAX COUNT
-# Prints the seconds and the log-likelihood reached at K. COUNT is a number of starts or of draws.
+# The twin of jobs.py, which describes the output. COUNT is a number of starts or of draws.
 arguments <- commandArgs(trailingOnly = TRUE)
 job <- arguments[1]
 suppressMessages(library(sub("_.*", "", job), character.only = TRUE))
@@ -49,5 +49,18 @@ jobs <- list(
 if (job %in% c("flexmix_blrt", "flexmix_boot")) {
   null_fits <- lapply(1:k, flexmix_fits, starts = 10)
 }
-invisible(capture.output(seconds <- system.time(loglik <- jobs[[job]]())[["elapsed"]]))
-cat(seconds, if (is.na(loglik)) "nan" else format(as.numeric(loglik), digits = 15), "\n")
+run <- function() {
+  start <- Sys.time()
+  invisible(capture.output(loglik <- jobs[[job]]()))
+  c(as.numeric(Sys.time() - start, units = "secs"), as.numeric(loglik))
+}
+
+cat(sprintf("%.3f\n", as.numeric(Sys.time())))
+flush(stdout())
+first <- run()
+once <- Sys.time()
+times <- c()
+while (first[1] < 10 && sum(times) < 1) times <- c(times, run()[1])
+repeating <- as.numeric(Sys.time() - once, units = "secs")
+seconds <- if (length(times)) median(times) else first[1]
+cat(sub("NA", "nan", sprintf("%.15g", c(repeating, seconds, first[2]))), "\n")

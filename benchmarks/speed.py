@@ -17,9 +17,10 @@ from mixsim.mixture.parameters import Mixture
 from mixsim.mixture.settings import DEEP_STARTS, STARTS
 
 DESIGNS = [  # n, covariates, K, and the typical distance between components in sigmas
-    *[(50, 0, 2, 6), (1000, 0, 3, 2), (20_000, 0, 4, 8), (1_000_000, 0, 2, 4)],
-    *[(50, 1, 2, 6), (150, 1, 3, 2), (1000, 2, 8, 12), (3000, 10, 3, 2)],
-    *[(10_000, 30, 4, 6), (100_000, 3, 3, 2), (1_000_000, 5, 4, 4)],
+    *[(50, 0, 2, 6), (300, 0, 3, 4), (1000, 0, 3, 2), (3000, 0, 5, 5)],
+    *[(20_000, 0, 4, 8), (1_000_000, 0, 2, 4)],
+    *[(50, 1, 2, 6), (150, 1, 3, 2), (400, 4, 2, 1.5), (1000, 2, 8, 12), (3000, 10, 3, 2)],
+    *[(10_000, 30, 4, 6), (20_000, 20, 2, 3), (100_000, 3, 3, 2), (1_000_000, 5, 4, 4)],
 ]
 PEER_STARTS = {"flexmix": 3, "mixtools": 1, "mclust": 1, "sklearn": 1}  # their defaults
 DRAWS = 999
@@ -53,25 +54,21 @@ def ratio(peer, ours, scale=1.0):
 def selection_rows(folder, limit):
     for n, covariates, k, distance in DESIGNS:
         task = random_design(folder, n, covariates, k, distance), k, min(k + 1, 8)
-        ours, one_core = (measure("mixsim_select", *task, DEEP_STARTS, *jobs) for jobs in ([], [1]))
-        brief = measure("mixsim_select", *task, max(PEER_STARTS.values()), 1)
+        ours, one_core = (measure("mixsim_select", *task, 0, *jobs) for jobs in ([], [1]))
         design = f"{n:,}", covariates, k, distance
-        yield *design, "mixsim", ours.seconds, ours.process_seconds, ours.megabytes, 0, "", "", ""
-        gap = round(brief.loglik - ours.loglik, 2)
-        yield *[""] * 4, "mixsim, 3 starts", brief.seconds, "", brief.megabytes, gap, "", "", ""
+        yield *design, "mixsim", ours.seconds, ours.process_seconds, ours.megabytes, 0, "", ""
         for name in ("flexmix", "mixtools") if covariates else PEER_STARTS:
             if peer := measure(f"{name}_select", *task, PEER_STARTS[name], limit=limit):
-                times = (
-                    (peer.seconds, peer.process_seconds) if peer.finished else ("cut off", limit)
-                )
-                ratios = (ratio(peer, mine) for mine in (ours, one_core, brief))
+                times = peer.seconds, peer.process_seconds
+                times = times if peer.finished else (f"> {cell(seconds)}" for seconds in times)
                 gap = round(peer.loglik - ours.loglik, 2)
+                ratios = ratio(peer, ours), ratio(peer, one_core)
                 yield *[""] * 4, name, *times, peer.megabytes, gap, *ratios
 
 
 def selection(folder, limit):
     header = ["n", "Covariates", "K", "Distance", "Program", "Seconds", "Process seconds", "MB"]
-    header += ["Log-likelihood gap", "Ratio", "Ratio, one core", "Ratio, 3 starts"]
+    header += ["Log-likelihood gap", "Ratio", "Ratio, one core"]
     print_table("Choosing K, each at its defaults", header, selection_rows(folder, limit))
 
 
@@ -88,20 +85,20 @@ def scaled_row(title, job, peer_name, task, count, peer_count, limit):
 
 def equal_work_rows(folder, limit):
     task = paper_data(folder, 1, 1000), 2, 3
-    yield scaled_row("BLRT, Model 1, n = 1000", "blrt", "flexmix", task, DRAWS, 20, 4 * limit)
+    yield scaled_row("BLRT, Model 1, n = 1000", "blrt", "flexmix", task, DRAWS, 20, 2 * limit)
     yield scaled_row("The same", "blrt", "mixtools", task, DRAWS, 2, limit)
     for n in (150, 1000):
         task = random_design(folder, n, 0, 2, 4), 2, 3
         yield scaled_row(f"BLRT, no covariate, n = {n}", "blrt", "mclust", task, DRAWS, DRAWS, 600)
     task = paper_data(folder, 3, 150), 3, 5
     title = f"K = 1..5, n = 150, {DEEP_STARTS} starts"
-    yield scaled_row(title, "select", "flexmix", task, DEEP_STARTS, 10, 4 * limit)
+    yield scaled_row(title, "select", "flexmix", task, DEEP_STARTS, 10, 2 * limit)
     example = Path(folder, "example.csv")
     simulate = [sys.executable, "-m", "mixsim", "simulate", "identifiability", "-n", 100]
     example.write_text(run_process(simulate)[2])
     pd.read_csv(example)[["x", "y"]].to_csv(example, index=False)
     title = f"Diagnostics, 200 draws, {STARTS} starts"
-    yield scaled_row(title, "boot", "flexmix", (example, 3, STARTS), 200, 10, 4 * limit)
+    yield scaled_row(title, "boot", "flexmix", (example, 3, STARTS), 200, 10, 2 * limit)
 
 
 def equal_work(folder, limit):
@@ -173,7 +170,7 @@ PARTS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", action="append", choices=PARTS, help="default: all")
-    parser.add_argument("--limit", type=float, default=12, help="seconds before a peer is cut off")
+    parser.add_argument("--limit", type=float, default=60, help="seconds before a peer is cut off")
     options = parser.parse_args()
     with TemporaryDirectory() as folder:
         for part in options.part or PARTS:

@@ -1,5 +1,6 @@
-"""Output that is either whole or absent."""
+"""Output that is either whole and current, or absent."""
 
+import re
 import uuid
 from pathlib import Path
 
@@ -13,3 +14,11 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_outdated(folder: Path, stems: tuple[str, ...], current: set[str]) -> None:
+    """Remove tables and figures named by these patterns; one left over would pass for current."""
+    ours = re.compile(rf"({'|'.join(stems)})\.(csv|md|tex|png|pdf)")
+    for path in list(folder.iterdir()):
+        if ours.fullmatch(path.name) and path.stem not in current:
+            path.unlink(missing_ok=True)

@@ -202,3 +202,21 @@ def test_integers_may_be_positional_or_numpys(data, choice):
     fit = mixsim.fit("y ~ x", data, np.int8(2), starts=np.uint8(200), seed=np.int64(1), jobs=None)
     assert fit.loglik == choice.fits[1].loglik
     assert type(fit.seed) is type(fit.search.starts) is int
+
+
+def test_text_for_a_number_is_refused(data):
+    with pytest.raises(mixsim.InputError, match=r"tolerance is '1e-8', a str\. Give a number"):
+        mixsim.select("y ~ x", data, tolerance="1e-8")
+    with pytest.raises(mixsim.InputError, match=r"replications is 2\.5"):
+        mixsim.run("model2", replications=2.5)
+
+
+def test_saving_again_leaves_no_file_of_the_earlier_fit(data, choice, tmp_path):
+    one_group = mixsim.fit("y ~ 1", data, 1)
+    choice.save(tmp_path / "reused")
+    for name in ("reused", "fresh"):
+        one_group.save(tmp_path / name)
+    reused, fresh = (
+        {path.name for path in (tmp_path / name).iterdir()} for name in ("reused", "fresh")
+    )
+    assert reused == fresh

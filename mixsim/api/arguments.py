@@ -1,9 +1,9 @@
-"""The check of integer arguments that the public functions share."""
+"""The check of numeric arguments that the public functions share."""
 
 from collections.abc import Callable
 from functools import wraps
 from inspect import signature
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, ParamSpec, TypeVar
 
 from mixsim.errors import InputError
@@ -22,18 +22,21 @@ INTEGERS = (
     "n",
     "n_max",
 )
+REALS = ("tolerance", "alpha", "target")
 
 
-def checks_integers(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Pass each argument named in INTEGERS as a plain int, or as None where that is its default."""
+def checks_numbers(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Pass each argument in INTEGERS or REALS as a plain number, unless it is the default."""
     parameters = signature(function).parameters
+    numeric = parameters.keys() & {*INTEGERS, *REALS}
 
     def checked(name: str, value: Any) -> Any:
-        if name not in INTEGERS or name not in parameters or value is parameters[name].default:
+        if name not in numeric or value is parameters[name].default:
             return value
-        if isinstance(value, bool) or not isinstance(value, Integral):
-            raise InputError(f"{name} is {value!r:.40}, a {type(value).__name__}. Give an integer.")
-        return int(value)
+        kind, wanted = (Integral, "an integer") if name in INTEGERS else (Real, "a number")
+        if isinstance(value, bool) or not isinstance(value, kind):
+            raise InputError(f"{name} is {value!r:.40}, a {type(value).__name__}. Give {wanted}.")
+        return (int if name in INTEGERS else float)(value)
 
     @wraps(function)
     def wrapper(*args: Any, **options: Any) -> Result:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from mixsim.api.arguments import checks_integers
-from mixsim.api.fits import Data, Fit, Selection
+from mixsim.api.arguments import checks_numbers
+from mixsim.api.fits import MODEL_PLOTS, Data, Fit, Selection
 from mixsim.api.fitting import K_MAX, deep_search, load, select_on
 from mixsim.api.reported import Reported
 from mixsim.errors import InputError
@@ -39,6 +39,7 @@ class Check(Reported):
 
     selection: Selection
     evidence: Evidence
+    _occasional = MODEL_PLOTS
 
     @property
     def selected(self) -> int:
@@ -167,7 +168,7 @@ class Check(Reported):
         write_atomically(Path(folder) / CONFIG_FILE, config_text(self.config))
 
 
-@checks_integers
+@checks_numbers
 def check(
     formula: str,
     data: Data,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from mixsim.api.arguments import checks_integers
+from mixsim.api.arguments import checks_numbers
 from mixsim.api.diagnosis import Diagnosis
 from mixsim.api.fits import Fit
 from mixsim.api.reported import Reported
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from mixsim.study.config import Config, ConfigSource
 
 
-@checks_integers
+@checks_numbers
 def diagnose(
     model: Fit | ConfigSource | Config,
     *,

@@ -32,13 +32,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-# Written only for competing solutions, so a later run must not leave them behind.
-OCCASIONAL_FILES = (
-    *(f"solutions.{suffix}" for suffix in ("csv", "md", "tex")),
-    *(f"parallel_coordinates_ordered.{suffix}" for suffix in ("png", "pdf")),
-)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnosis(Reported):
     """Bootstrap diagnostics. Components are numbered from 1, by decreasing weight in the model."""
@@ -48,6 +41,7 @@ class Diagnosis(Reported):
     search: Search
     seed: int
 
+    _occasional = ("solutions", "parallel_coordinates_ordered")
     _may_join_study = True  # the diagnostics of a config go in its folder
 
     @property
@@ -164,9 +158,6 @@ class Diagnosis(Reported):
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the tables, the plots, draws.csv, report.html and diagnostics.json."""
         folder = Path(folder)
-        self._require_room(folder)
-        for name in OCCASIONAL_FILES:
-            (folder / name).unlink(missing_ok=True)
         super().save(folder)
         draws = words.draws_frame(self.result, [*map(spreadsheet_text, self._names)], self.search)
         write_atomically(folder / "draws.csv", draws.to_csv(index=False, lineterminator="\n"))

@@ -29,6 +29,8 @@ from mixsim.report.page import Section
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+MODEL_PLOTS = ("components", "fitted", "density")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Reported):
@@ -237,6 +239,7 @@ class Selection(Reported):
     """Fits of the same data, in order of K."""
 
     fits: tuple[Fit, ...]
+    _occasional = ("criteria", "parameters", "classification", "posteriors", *MODEL_PLOTS)
 
     @property
     def design(self) -> Design:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any, TypeVar
 
-from mixsim.api.arguments import checks_integers
+from mixsim.api.arguments import checks_numbers
 from mixsim.api.fits import Fit, Selection
 from mixsim.errors import InputError
 from mixsim.inputs.design import Design, load_design
@@ -17,7 +17,7 @@ Record = TypeVar("Record", Guard, ReadOptions, Mixture)
 K_MAX = 5
 
 
-@checks_integers
+@checks_numbers
 def select(
     formula: str,
     data: Data,
@@ -50,7 +50,7 @@ def select(
     return select_on(design, k_max, search, seed, jobs)
 
 
-@checks_integers
+@checks_numbers
 def fit(
     formula: str,
     data: Data,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from mixsim.api.arguments import checks_integers
+from mixsim.api.arguments import checks_numbers
 from mixsim.api.reported import Reported
 from mixsim.errors import InputError
 from mixsim.inference.criteria import CRITERIA
@@ -81,7 +81,7 @@ class Plan(Reported):
         }
 
 
-@checks_integers
+@checks_numbers
 def plan(
     config: ConfigSource | Config,
     *,

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import ClassVar
 
 from mixsim.errors import InputError
+from mixsim.files import remove_outdated
 from mixsim.report.escaping import one_line
-from mixsim.report.page import Section, holds_other_page, write_report
+from mixsim.report.page import PAGE_NAME, Section, holds_other_page, write_report
 from mixsim.report.tables import TEXT_WIDTH, Table
 from mixsim.study.store import STORE_NAME
 
@@ -26,6 +27,7 @@ class Text(str):
 
 
 class Reported(ABC):
+    _occasional: ClassVar[tuple[str, ...]] = ()  # names of files that not every result writes
     _may_join_study: ClassVar[bool] = False  # a study has a criteria.csv and a blrt.csv too
 
     @property
@@ -45,8 +47,12 @@ class Reported(ABC):
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the tables, the plots and report.html."""
-        self._require_room(Path(folder))
-        write_report(Path(folder), self.title, self.sections(plots=True), self._kind)
+        folder = Path(folder)
+        self._require_room(folder)
+        sections = self.sections(plots=True)
+        if (folder / PAGE_NAME).exists():
+            remove_outdated(folder, self._occasional, set())
+        write_report(folder, self.title, sections, self._kind)
 
     def _require_room(self, folder: Path) -> None:
         has_study = (folder / STORE_NAME).exists() and not self._may_join_study

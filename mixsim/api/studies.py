@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from mixsim.api.arguments import checks_integers
+from mixsim.api.arguments import checks_numbers
 from mixsim.inference.criteria import CRITERIA, Criterion
 from mixsim.report.studies import write_study
 from mixsim.study.config import Config, ConfigSource, load_config
@@ -19,7 +19,7 @@ from mixsim.study.trials import open_pool
 _log = logging.getLogger(__name__)
 
 
-@checks_integers
+@checks_numbers
 def run(
     config: ConfigSource | Config,
     *,

@@ -10,10 +10,9 @@ from pathlib import Path
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
-from mixsim.api.arguments import checks_integers
+from mixsim.api.arguments import checks_numbers
 from mixsim.api.fits import Fit
 from mixsim.api.fitting import K_MAX, as_record, load
 from mixsim.api.reported import Reported
@@ -21,6 +20,7 @@ from mixsim.errors import InputError
 from mixsim.files import write_atomically
 from mixsim.inference.blrt import Progress, Test, TestPlan, selected_k, sequential_test
 from mixsim.inference.bootstrap import refuse_weights
+from mixsim.inference.shares import share_error, share_interval
 from mixsim.inputs.design import Design
 from mixsim.inputs.tables import Data, ReadOptions
 from mixsim.mixture.fit import fit_in_turn
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@checks_integers
+@checks_numbers
 def blrt(
     formula: str,
     data: Data,
@@ -164,14 +164,7 @@ class TestSequence(Reported):
 
 
 def _monte_carlo_error(p_value: pd.Series, draws: pd.Series) -> pd.DataFrame:
-    """The interval is Wilson's, which keeps a width when no draw reaches the statistic."""
     share = (p_value * (draws + 1) - 1).round() / draws
-    pull = NormalDist().inv_cdf(0.975) ** 2 / draws
-    centre, margin = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return pd.DataFrame(
-        {
-            "mcse": np.sqrt(p_value * (1 - p_value) / draws),
-            "p_lower": ((centre - margin) / (1 + pull)).round(12).clip(0, 1),
-            "p_upper": ((centre + margin) / (1 + pull)).round(12).clip(0, 1),
-        }
-    )
+    lower, upper = share_interval(share, draws, NormalDist().inv_cdf(0.975))
+    limits = pd.DataFrame({"p_lower": lower, "p_upper": upper}).round(12).clip(0, 1)
+    return pd.concat([share_error(p_value, draws).rename("mcse"), limits], axis=1)

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mixsim.files import write_atomically
+from mixsim.files import remove_outdated, write_atomically
 from mixsim.report.index import SIGNATURE, heading, render_index, saved_outputs
 from mixsim.report.page import PAGE_NAME, Section, holds_other_page, render_page
 from mixsim.report.paper.audit import AUDIT_FILES, audit
 from mixsim.report.paper.comparison import INTRODUCTION, error_table, parameter_table
 from mixsim.report.pictures import Picture
 from mixsim.report.sample_tables import paper_model
-from mixsim.report.studies import Item, remove_outdated, write_study
+from mixsim.report.studies import Item, write_study
 from mixsim.report.tables import Table, write_table
 from mixsim.study.results import Study
 

@@ -1,8 +1,8 @@
 """What is shown of one study, and its files."""
 
-import re
 from pathlib import Path
 
+from mixsim.files import remove_outdated
 from mixsim.report import study_drawings, summary_tables
 from mixsim.report.paper.comparison import compare_criteria, compare_tests
 from mixsim.report.pictures import Drawing, Picture, save_drawing
@@ -76,11 +76,3 @@ def _summaries(study: Study) -> list[Table | Drawing]:
         *summary_tables.difference_table(study),
         *summary_tables.recovery_table(study),
     ]
-
-
-def remove_outdated(folder: Path, stems: tuple[str, ...], current: set[str]) -> None:
-    """A table left from an earlier config would pass for one of this study's."""
-    ours = re.compile(rf"({'|'.join(stems)})\.(csv|md|tex|png|pdf)")
-    for path in list(folder.iterdir()):
-        if ours.fullmatch(path.name) and path.stem not in current:
-            path.unlink(missing_ok=True)

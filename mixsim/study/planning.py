@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixsim.arrays import Floats
+from mixsim.inference.shares import share_error
 from mixsim.study.replication import chosen_k
 from mixsim.study.scenarios import Cell, Scenario
-from mixsim.study.summaries import share_error
 from mixsim.study.trials import Pool, run_trials
 
 Counter = Callable[[int, range], int]  # the successes among these data sets of size n

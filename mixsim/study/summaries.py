@@ -9,15 +9,11 @@ import numpy as np
 
 from mixsim.arrays import Floats
 from mixsim.inference.labels import match_labels, pack
+from mixsim.inference.shares import share_error
 from mixsim.mixture.parameters import Mixture
 from mixsim.study.decoding import CellResults
 from mixsim.study.replication import Record
 from mixsim.study.scenarios import Cell
-
-
-def share_error(share: float, count: int) -> float:
-    """The Monte Carlo standard error of a share."""
-    return math.sqrt(share * (1 - share) / count)
 
 
 def _mean_error(values: Floats) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from mixsim.inference.shares import share_interval
 from mixsim.report.paper.published import BLRT_N
 
 RELIABLE = 0.9  # the share of data sets in which a method must be right to count as finding K
@@ -73,11 +74,8 @@ def judge(claim: Claim, evidence: Evidence) -> Finding:
 
 
 def _shares(rows: pd.DataFrame, column: str) -> pd.DataFrame:
-    """Wilson's interval, which does not shrink to a point when a share is 0 or 1."""
-    share, count = rows[column], rows["replications"]
-    centre = (share + Z**2 / (2 * count)) / (1 + Z**2 / count)
-    reach = Z * (share * (1 - share) / count + (Z / (2 * count)) ** 2) ** 0.5 / (1 + Z**2 / count)
-    return pd.DataFrame({"value": share, "low": centre - reach, "high": centre + reach})
+    low, high = share_interval(rows[column], rows["replications"], Z)
+    return pd.DataFrame({"value": rows[column], "low": low, "high": high})
 
 
 def _around(value: pd.Series, error: pd.Series) -> pd.DataFrame:

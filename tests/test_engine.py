@@ -229,6 +229,19 @@ def test_a_large_sample_keeps_its_rare_group():
     assert chosen.loglik >= fit_from(sample, truth, Search()).loglik - 1e-2
 
 
+@pytest.mark.parametrize("code", [9_999, 99_999, 9_999_999])
+@pytest.mark.parametrize("seed", range(4))
+def test_far_rows_do_not_freeze_the_slopes_of_other_components(code, seed):
+    truth = Mixture([0.5, 0.5], [[1, 6], [4, -3]], [0.5, 0.5])
+    sample = simulate(truth, 300, seed)
+    x, y = sample.x.copy(), sample.y.copy()
+    x[0, 1], y[0] = code, 1 + 6 * code  # far out along the first line
+    sample = Sample(x, y)
+    fit = fit_path(sample, 2, Search(starts=200), seed)[1]
+    assert fit.converged
+    assert fit.loglik >= naive_loglik(sample, truth)
+
+
 def test_an_exact_line_is_refused():
     x = simulate(TWO_LINES, 50, seed=0).x
     with pytest.raises(UnfittableError, match="exactly on one line"):

@@ -34,9 +34,9 @@ def checks_numbers(function: Callable[Arguments, Result]) -> Callable[Arguments,
         if name not in numeric or value is parameters[name].default:
             return value
         kind, wanted = (Integral, "an integer") if name in INTEGERS else (Real, "a number")
-        if isinstance(value, bool) or not isinstance(value, kind):
+        if isinstance(value, bool) or not issubclass(type(value), kind):
             raise InputError(f"{name} is {value!r:.40}, a {type(value).__name__}. Give {wanted}.")
-        return (int if name in INTEGERS else float)(value)
+        return int(value) if name in INTEGERS else float(value)
 
     @wraps(function)
     def wrapper(*args: Any, **options: Any) -> Result:

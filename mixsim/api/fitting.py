@@ -69,7 +69,7 @@ def fit(
 ) -> Fit:
     """Fit k components. The result is the one that `select` gives for that K.
 
-    start: weights, coefficients and sigmas from which EM runs alone, with no search.
+    start: weights, coefficients and sigmas from which to climb, with no search.
     The other options are those of `select`.
     """
     design = load(formula, data, weights, read)

@@ -12,10 +12,11 @@ from mixsim.mixture.secant import aim, move_along, observe, remember, safe_lengt
 from mixsim.mixture.step import Data, Workspace, copy, em_step, workspace
 from mixsim.mixture.sweep import VARIANCE, WEIGHT
 
-LOGLIK, CONVERGED, VERDICT, STEPS, POLISHED = OUTCOME = range(5)  # columns of an outcome
+# Columns of an outcome. For a start that was only screened, the log-likelihood is a forecast.
+LOGLIK, CONVERGED, VERDICT, STEPS, POLISHED = OUTCOME = range(5)
 SAME_MAXIMUM = 1e-3  # in log-likelihood
 SAME_PLACE = 0.05  # a component's squared distance from its twin, in Fisher's metric for one point
-FORGET = np.int64(0)  # moves to remember; a literal would compile its callees a second time
+NO_MOVES = np.int64(0)  # a literal would compile its callees a second time
 STRETCH = 1.7  # of an EM step while screening; up to 2, it still converges
 FORESIGHT = 1.5  # a screened start is rated at its log-likelihood plus this times its slope
 PACE_DECAY = 0.7  # gains are erratic, so the pace forgets a good step only by degrees
@@ -62,7 +63,7 @@ def screen(data: Data, theta: Floats, outcome: Floats, steps: float, tools: Gear
             outcome[LOGLIK], outcome[VERDICT] = -math.inf, DEGENERATE
             break
         observe(vectors, theta, updated, work.score)
-        outcome[LOGLIK] = loglik + FORESIGHT * aim(vectors, FORGET)
+        outcome[LOGLIK] = loglik + FORESIGHT * aim(vectors, NO_MOVES)
         length = min(STRETCH, safe_length(vectors, theta))
         if length > 1 and outcome[STEPS] > 1:
             move_along(vectors, length, theta, theta)
@@ -101,18 +102,18 @@ def known_twin(theta: Floats, loglik: float, known: Known) -> int:
 def climb(data: Data, theta: Floats, outcome: Floats, goal: Goal, known: Known, tools: Gear) -> int:
     """Improve `theta` in place; return the known maximum that it runs into, or -1.
 
-    A quasi-Newton move that would descend gives way to an EM step, so the climb never does.
+    A quasi-Newton move that would descend gives way to an EM step.
     """
     work, vectors = tools.work, tools.vectors
     updated, trial, trial_updated = tools.spare[0], tools.spare[1], tools.spare[2]
     loglik = em_step(data, theta, updated, goal.rough, work)
     observe(vectors, theta, updated, work.score)
-    steps, moves, twin, gain, pace = 1, FORGET, -1, math.inf, 0.0
+    steps, moves, twin, gain, pace = 1, NO_MOVES, -1, math.inf, 0.0
     converged = outrun = False
     while not math.isnan(loglik):
         slope = aim(vectors, moves)
         if moves and not slope > 0:
-            moves = FORGET
+            moves = NO_MOVES
             continue
         pace = max(slope, PACE_DECAY * pace)
         converged = max(gain, slope) < goal.least_gain
@@ -129,7 +130,7 @@ def climb(data: Data, theta: Floats, outcome: Floats, goal: Goal, known: Known, 
         reached = em_step(data, trial, trial_updated, goal.rough, work)
         steps += 1
         if moves and not reached >= loglik:
-            moves = FORGET
+            moves = NO_MOVES
             continue
         gain, loglik = reached - loglik, reached
         pace = max(pace, gain)

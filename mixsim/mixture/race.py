@@ -111,13 +111,13 @@ def polish_best(data: Data, effort: Effort, room: Known, referee: Referee, tools
         s = highest(outcomes, ACCEPTED, math.inf)
         if s < 0 or outcomes[s, POLISHED]:
             break
-        rough, left = outcomes[s, LOGLIK], effort.max_steps - int(outcomes[s, STEPS])
-        goal = Goal(False, effort.tolerance * data.problem.n, left, -math.inf, effort.patience)
+        rough, gain = outcomes[s, LOGLIK], effort.tolerance * data.problem.n
+        goal = Goal(False, gain, effort.max_steps, -math.inf, effort.patience)
         settle(data, s, goal, Known(maxima[:0], thetas, outcomes), referee, tools)
         outcomes[s, POLISHED] = True
         for twin in range(len(outcomes)):
-            level = abs(outcomes[twin, LOGLIK] - rough) < SAME_MAXIMUM
-            if level and outcomes[twin, VERDICT] == MERGED:
+            same = abs(outcomes[twin, LOGLIK] - rough) < SAME_MAXIMUM
+            if same and outcomes[twin, VERDICT] == MERGED:
                 outcomes[twin, LOGLIK] = outcomes[s, LOGLIK]
 
 

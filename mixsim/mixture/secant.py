@@ -5,20 +5,17 @@ flat directions. Vectors are flattened thetas, with weights and variances on a l
 the rows of one matrix, padded with zeros.
 """
 
-import math
-
 import numpy as np
 
 from mixsim.arrays import Floats
 from mixsim.mixture.jit import kernel
 from mixsim.mixture.lanes import add_up, full, lanes_in, load, store
 from mixsim.mixture.step import normalise
-from mixsim.mixture.sweep import NARROW, VARIANCE
+from mixsim.mixture.sweep import NARROW
 
 MEMORY = 6  # moves
 LEAST_CURVATURE = 0.2  # as a share of the expected one, so that a move grows at most fivefold
 MOST_CHANGE = 0.7  # of a log weight or log variance, in one move
-MOST_SHIFT = 1.3  # of a line, in its own sigmas
 # Rows: two of factors, one for each remembered move; four vectors at the current point; and three
 # for each remembered move: itself, and the falls in the score and the EM step that came with it.
 # They are NumPy's integers, since Numba would compile a kernel anew for each of Python's.
@@ -108,16 +105,14 @@ def aim(vectors: Floats, moves: int) -> float:
 
 @kernel
 def safe_length(vectors: Floats, theta: Floats) -> float:
-    """Return how far the direction goes before a component changes out of recognition."""
-    p, excess = theta.shape[1] - 2, 0.0
-    for j in range(theta.shape[0]):
-        first, shift = j * (p + 2), 0.0
-        for a in range(p):
-            shift += vectors[DIRECTION, first + a] ** 2
-        excess = max(excess, shift / (MOST_SHIFT**2 * theta[j, p + VARIANCE]))
-        for a in range(p, p + 2):
-            excess = max(excess, vectors[DIRECTION, first + a] ** 2 * (1 / MOST_CHANGE**2))
-    return 1 / math.sqrt(excess)
+    """Return how far the direction goes before a weight or a variance changes too much.
+
+    Lines are free: a limit on them would be set by far rows that are not even theirs.
+    """
+    width, largest = theta.shape[1], 0.0
+    for end in range(width, theta.size + 1, width):
+        largest = max(largest, abs(vectors[DIRECTION, end - 2]), abs(vectors[DIRECTION, end - 1]))
+    return MOST_CHANGE / largest
 
 
 @kernel

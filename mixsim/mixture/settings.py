@@ -48,7 +48,7 @@ class Search:
     """The model's variance structure, and how hard to look for its maximum.
 
     tolerance: a climb ends when its gain in log-likelihood per observation falls below this.
-    max_steps: the most EM steps for one climb.
+    max_steps: the most EM steps for a climb, and again for the winner's polish.
     """
 
     starts: int = STARTS

@@ -70,11 +70,11 @@ def outlying_row(
 
 
 @kernel
-def shift(table: Floats, line: Floats, level: Floats, i: int) -> None:
-    """Move the line, parallel to itself, to row i. `level` holds the column means."""
+def shift(table: Floats, line: Floats, means: Floats, i: int) -> None:
+    """Move the line, parallel to itself, to row i. `means` are those of the columns."""
     gap = residual(table, line, i)
-    for a in range(level.size):
-        line[a] += gap * level[a]
+    for a in range(means.size):
+        line[a] += gap * means[a]
 
 
 @kernel
@@ -100,19 +100,19 @@ def tilt(
 
 @kernel
 def split(
-    table: Floats, n: int, theta: Floats, parent: int, j: int, level: Floats, state: Integers
+    table: Floats, n: int, theta: Floats, parent: int, j: int, means: Floats, state: Integers
 ) -> None:
     """Make component j from part of `parent`: beside it, across it, or inside it."""
-    p = level.size
+    p = means.size
     sigma, way, i = math.sqrt(theta[parent, p + VARIANCE]), uniform(state), int(uniform(state) * n)
     share = 0.5 if uniform(state) < 0.5 else 0.15
     side = math.copysign(sigma, residual(table, theta[parent], i))
     length = 1e-12
     for a in range(p):
-        length += (table[a, i] - level[a]) ** 2
+        length += (table[a, i] - means[a]) ** 2
     for a in range(p):
-        across = (table[a, i] - level[a]) / math.sqrt(length)
-        move = side * (1.6 * level[a] if way < 0.45 else 1.4 * across if way < 0.8 else 0.0)
+        across = (table[a, i] - means[a]) / math.sqrt(length)
+        move = side * (1.6 * means[a] if way < 0.45 else 1.4 * across if way < 0.8 else 0.0)
         theta[j, a] = theta[parent, a] + (1 - share) * move
         theta[parent, a] -= share * move
     theta[j, p + WEIGHT] = share * theta[parent, p + WEIGHT]
@@ -128,18 +128,18 @@ def add(
     theta: Floats,
     j: int,
     parallel: bool,
-    level: Floats,
+    means: Floats,
     state: Integers,
     moments: Floats,
 ) -> None:
     """Make component j a light, narrow line, often where the others fit worst."""
-    p = level.size
+    p = means.size
     among = int((n if parallel else min(n, 64)) ** (uniform(state) ** 2))
     i = outlying_row(table, n, theta, j, among, state)
     parent = nearest(table, theta, j, i)[0]
     for a in range(p + 2):
         theta[j, a] = theta[parent, a]
-    shift(table, theta[j], level, i)
+    shift(table, theta[j], means, i)
     if not parallel:
         tilt(table, n, theta, j, among, state, moments)
     narrowing = 0.15 + 0.55 * uniform(state)
@@ -153,18 +153,18 @@ def fresh(
     n: int,
     theta: Floats,
     recipe: int,
-    level: Floats,
+    means: Floats,
     state: Integers,
     moments: Floats,
 ) -> None:
     """Start from nothing but least squares, which is the zero line with variance one."""
-    k, p = theta.shape[0], level.size
+    k, p = theta.shape[0], means.size
     for j in range(k):
         for a in range(p):
             theta[j, a] = 0.0
         among = 1 if j == 0 or recipe == FRESH_NEAR else 2 * k
         if recipe == FRESH_PARALLEL:
-            shift(table, theta[j], level, outlying_row(table, n, theta, j, 2 * among - 1, state))
+            shift(table, theta[j], means, outlying_row(table, n, theta, j, 2 * among - 1, state))
         else:
             tilt(table, n, theta, j, among, state, moments)
         theta[j, p + WEIGHT] = 1.0
@@ -197,7 +197,7 @@ def draw_starts(
     bases: Floats,
     thetas: Floats,
     states: Integers,
-    level: Floats,
+    means: Floats,
     moments: Floats,
 ) -> None:
     """Fill `thetas`, of shape (data sets, starts, K, p + 2).
@@ -205,19 +205,19 @@ def draw_starts(
     Each data set has a base mixture of at most K components, padded with zero weights, and a seed.
     `ordered` holds each one's sorted y if there is no covariate, and is otherwise empty.
     """
-    k, p = thetas.shape[2], level.size
+    k, p = thetas.shape[2], means.size
     for b in range(tables.shape[0]):
         table, state = tables[b], states[b]
         for a in range(p):
-            level[a] = 0.0
+            means[a] = 0.0
             for i in range(n):
-                level[a] += table[a, i] * table[p + MASS, i] / n
+                means[a] += table[a, i] * table[p + MASS, i] / n
         splits = scans = int(uniform(state) * k)
         for s in range(thetas.shape[1]):
             theta, recipe = thetas[b, s], RECIPES[s % len(RECIPES)]
             count = k
             if recipe >= FRESH_PARALLEL:
-                fresh(table, n, theta, recipe, level, state, moments)
+                fresh(table, n, theta, recipe, means, state, moments)
             else:
                 count = inherit(bases[b], theta, recipe == REPLACE, state)
             for j in range(count, k):
@@ -225,7 +225,7 @@ def draw_starts(
                     scans += 1
                 elif recipe == SPLIT or (recipe == REPLACE and uniform(state) < 0.5):
                     splits += 1
-                    split(table, n, theta, splits % j, j, level, state)
+                    split(table, n, theta, splits % j, j, means, state)
                 else:
-                    add(table, n, theta, j, recipe != ADD_ANY, level, state, moments)
+                    add(table, n, theta, j, recipe != ADD_ANY, means, state, moments)
             normalise(theta)

@@ -10,9 +10,8 @@ from mixsim.mixture.jit import entry_point, kernel
 from mixsim.mixture.sweep import TILE, VARIANCE, WEIGHT, Scratch, scratch, sweep
 
 LOG_2PI = math.log(2 * math.pi)
-# A pivot this small, relative to its diagonal, is a direction without data.
-SINGULAR, ROUGH_SINGULAR = 1e-11, 1e-5
-ROUGH_VARIANCE = 1e-5  # single precision cannot resolve a tighter component
+SINGULAR = 1e-11  # a pivot this small, relative to its diagonal, is a direction without data
+ROUGH_SINGULAR = ROUGH_VARIANCE = 1e-5  # single precision resolves no smaller pivot or variance
 
 
 class Problem(NamedTuple):
@@ -53,7 +52,8 @@ def regress(moments: Floats, p: int, singular: float) -> float:
     """Regress variable p on the others, in place, by an LDL factorisation of the lower triangle.
 
     Leaves the coefficients in `moments[p, :p]` and returns the residual sum of squares. A direction
-    that holds no data, such as an unseen factor level, gets the coefficient zero.
+    whose pivot is under `singular`, such as an unseen factor level, gets the coefficient zero, and
+    a zero on the diagonal.
     """
     for a in range(p + 1):
         remainder = moments[a, a]
@@ -121,6 +121,16 @@ def resolvable(theta: Floats) -> bool:
 
 
 @kernel
+def full_rank(moments: Floats, p: int) -> bool:
+    """Whether every regression kept every direction. Far rows make the others' spread look nil."""
+    kept = True
+    for j in range(moments.shape[0]):
+        for a in range(p):
+            kept &= moments[j, a, a] > 0
+    return kept
+
+
+@kernel
 def em_step(data: Data, theta: Floats, updated: Floats, rough: bool, work: Workspace) -> float:
     """Write one EM update of `theta` to `updated`, and return the log-likelihood of `theta`.
 
@@ -139,7 +149,7 @@ def em_step(data: Data, theta: Floats, updated: Floats, rough: bool, work: Works
         else:
             loglik = sweep(data.exact, problem.weighted, theta, work.exact, moments, sizes)
         sound = maximise(problem, theta, updated, ROUGH_SINGULAR if rough else SINGULAR, work)
-        if not rough or (sound and resolvable(updated)):
+        if not rough or (sound and resolvable(updated) and full_rank(moments, theta.shape[1] - 2)):
             return loglik - 0.5 * problem.n * LOG_2PI if sound else math.nan
         rough = False
 

@@ -2,18 +2,21 @@ import math
 import pickle
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import mixsim
-from mixsim.study import decoding, replication, scenarios, trials
+from mixsim.mixture.settings import ENGINE_VERSION
+from mixsim.study import decoding, replication, trials
 from mixsim.study.config import load_config
 from mixsim.study.results import load_study, read_study
 from mixsim.study.runner import measure_study, run_study
 from mixsim.study.store import STORE_NAME, open_store
 
+ENGINE_1 = Path(__file__).parent / "data" / "engine_1"  # a store, and the tables written with it
 SMALL = {"sample_sizes": [60], "replications": 6, "fit.k_max": 3, "blrt": {"draws": 119}}
 WEAK = {"model.components.1.coefficients.intercept": 3, "fit.equal_variance": False}
 
@@ -168,11 +171,19 @@ def test_changed_settings_neither_reuse_nor_destroy(tmp_path, computed, change):
     assert len(computed) == 2
 
 
-def test_another_engine_reuses_nothing(tmp_path, computed, monkeypatch):
-    fill(tmp_path, {"blrt": None})
-    monkeypatch.setattr(scenarios, "ENGINE_VERSION", -1)
-    fill(tmp_path, {"blrt": None})
-    assert len(computed) == 12
+def test_an_earlier_engines_store_opens_whole_and_is_not_reused(tmp_path, computed, caplog):
+    with closing(sqlite3.connect(tmp_path / STORE_NAME)) as store:
+        store.executescript((ENGINE_1 / "store.sql").read_text())
+    study = load_study(tmp_path)
+    assert (study.engine, study.complete) == (1, True)
+    for name in ("criteria", "blrt", "selection"):
+        written = getattr(study, name).to_csv(index=False, lineterminator="\n")
+        assert written == (ENGINE_1 / f"{name}.csv").read_text()
+    with open_store(tmp_path) as store:
+        run_study(study.config, store, trials.Pool(1))
+    assert [number for number, _ in computed] == [1, 2]
+    assert "computed anew" in caplog.text
+    assert load_study(tmp_path).engine == ENGINE_VERSION
 
 
 def test_an_interrupted_run_is_partial_and_then_resumes(tmp_path):

@@ -6,7 +6,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 from mixsim.files import write_atomically
-from mixsim.mixture.settings import ENGINE_VERSION
 from mixsim.study.results import Study
 from mixsim.study.store import FORMAT_VERSION
 from mixsim.version import __version__
@@ -25,7 +24,7 @@ def write_results(study: Study, folder: Path) -> None:
         "complete": study.complete,
         "versions": {
             "mixsim": __version__,
-            "engine": ENGINE_VERSION,
+            "engine": study.engine,
             "store_format": FORMAT_VERSION,
             "python": platform.python_version(),
             **{package: version(package) for package in ("numpy", "numba", "pandas", "scipy")},

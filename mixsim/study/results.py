@@ -14,7 +14,6 @@ from mixsim.inference.blrt import Test
 from mixsim.inference.criteria import CRITERIA, Criterion
 from mixsim.mixture.fit import Estimate
 from mixsim.mixture.parameters import Sample
-from mixsim.mixture.settings import ENGINE_VERSION
 from mixsim.study import summaries
 from mixsim.study.config import Config, load_config
 from mixsim.study.decoding import CellResults
@@ -54,6 +53,11 @@ class Study:
     @property
     def name(self) -> str:
         return self.config.name
+
+    @property
+    def engine(self) -> int:
+        """The version of the engine that computed these results."""
+        return self.results[0].cell.engine
 
     @property
     def varied(self) -> tuple[str, ...]:
@@ -189,7 +193,7 @@ def read_study(config: Config, store: Store, folder: Path | None) -> Study:
     parts: tuple[Part, ...] = ("blrt", "cv", "fits")  # a run may be adding rows, fits first
     results = tuple(
         CellResults(cell, {part: _read_part(cell, part, store) for part in parts})
-        for cell in list_cells(scenarios)
+        for cell in list_cells(scenarios, store.setting("engine"))
     )
     return Study(config, scenarios, results, folder)
 
@@ -207,11 +211,6 @@ def load_study(folder: str | PathLike[str]) -> Study:
         config = store.setting("config")
         if config is None:
             raise InputError(f"{folder} holds no stored study. Make one with `mixsim run`.")
-        if store.setting("engine") != ENGINE_VERSION:
-            raise InputError(
-                f"The results in {folder} come from another version of the engine. Run the study "
-                "again, or read them with the mixsim that made them."
-            )
         return read_study(load_config(config), store, Path(folder))
 
 

@@ -1,6 +1,7 @@
 """Compute whatever a config asks for that the store does not yet hold."""
 
 import json
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -30,6 +31,12 @@ class Workload:
 def run_study(config: Config, store: Store, pool: Pool, watcher: Watcher | None = None) -> None:
     """Fill the store. Only this thread writes, one chunk at a time."""
     cells = list_cells(list_scenarios(config))
+    if store.setting("engine") not in (None, ENGINE_VERSION):
+        logging.getLogger(__name__).warning(
+            "Another version of the engine computed %s, so it is computed anew. The earlier rows "
+            "stay in the store.",
+            config.name,
+        )
     store.describe({"config": config.plain(), "engine": ENGINE_VERSION}, _recipes(cells))
     total = sum(chunk.cost for cell in cells for chunk in _chunks(cell, store))
     done = 0

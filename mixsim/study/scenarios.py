@@ -31,6 +31,7 @@ class Scenario:
 class Cell:
     scenario: Scenario
     n: int
+    engine: int = ENGINE_VERSION  # an earlier one only to read what it stored
 
     @cached_property
     def population(self) -> Population:
@@ -64,7 +65,7 @@ class Cell:
         experiment, population = self.experiment, self.population
         recipe = {
             "part": part,
-            "engine": ENGINE_VERSION,
+            "engine": self.engine,
             "n": self.n,
             "data": population.seed,
             "formula": population.formula,
@@ -99,8 +100,8 @@ def list_scenarios(config: Config) -> tuple[Scenario, ...]:
     return tuple(scenarios)
 
 
-def list_cells(scenarios: tuple[Scenario, ...]) -> tuple[Cell, ...]:
-    return tuple(Cell(scenario, n) for scenario in scenarios for n in scenario.config.all_sizes)
+def list_cells(scenarios: tuple[Scenario, ...], engine: int = ENGINE_VERSION) -> tuple[Cell, ...]:
+    return tuple(Cell(one, n, engine) for one in scenarios for n in one.config.all_sizes)
 
 
 def find_scenario(scenarios: tuple[Scenario, ...], which: Scenario | str | int | None) -> Scenario:

@@ -17,6 +17,7 @@ from mixsim.mixture.maxima import climb_from
 from mixsim.mixture.parameters import Mixture, Sample, count_parameters
 from mixsim.mixture.search import fits_in, levels
 from mixsim.mixture.settings import MAX_K, Search
+from mixsim.mixture.sweep import WEIGHT
 
 Status = Literal["ok", "redundant", "not_fitted", "failed"]
 
@@ -92,13 +93,17 @@ def _estimate(sample: Sample, batch: Batch, level: Level, search: Search) -> Est
         status="ok" if improved else "redundant",
         loglik=loglik,
         n_params=count_parameters(k, sample.p, search.equal_variance),
-        mixture=batch.to_mixture(0, level.thetas[0]).by_weight() if improved else None,
+        mixture=_by_weight(batch, level.thetas[0]) if improved else None,
         sample=sample,
         converged=bool(level.converged[0]),
         starts=search.starts if k > 1 else 1,
         starts_reached=int(level.reached[0]),
         rejected_loglik=rejected if rejected > loglik else None,
     )
+
+
+def _by_weight(batch: Batch, theta: Floats) -> Mixture:
+    return batch.to_mixture(0, theta[np.argsort(-theta[:, batch.p + WEIGHT], kind="stable")])
 
 
 def fit_from(sample: Sample, start: Mixture, search: Search) -> Estimate:
@@ -115,7 +120,7 @@ def fit_from(sample: Sample, start: Mixture, search: Search) -> Estimate:
         status="ok",
         loglik=batch.to_logliks(outcome[LOGLIK]).item(),
         n_params=n_params,
-        mixture=batch.to_mixture(0, climbs.thetas[0, 0]).by_weight(),
+        mixture=_by_weight(batch, climbs.thetas[0, 0]),
         sample=sample,
         converged=bool(outcome[CONVERGED]),
         starts=1,
